@@ -9,7 +9,7 @@ from pathlib import Path
 import gguf
 from filelock import FileLock
 from huggingface_hub import errors as hub_errors
-from huggingface_hub import hf_hub_download, list_repo_files, try_to_load_from_cache
+from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
 from .conversion import convert_to_gguf, read_supported_config
 from .errors import LocalModelError
@@ -60,7 +60,11 @@ def _ready_gguf(path: Path) -> ModelFile:
 def _hub_gguf(repo: str, filename: str) -> Path:
     with _explained_hub_errors(f"{repo}/{filename}"):
         cached = try_to_load_from_cache(repo, filename)
-    return Path(cached) if isinstance(cached, str) else _download(repo, filename)
+    if isinstance(cached, str):
+        return Path(cached)
+    if filename not in _list_files(repo):
+        raise LocalModelError(f"{repo} holds no {filename}.\nCheck the name on the model's page.")
+    return _download(repo, filename)
 
 
 def _converted_repo(repo: str, models_dir: Path) -> ModelFile:
@@ -78,8 +82,7 @@ def _converted_repo(repo: str, models_dir: Path) -> ModelFile:
 
 
 def _download_sources(repo: str) -> Path:
-    with _explained_hub_errors(repo):
-        files = list_repo_files(repo)
+    files = _list_files(repo)
     weights = [file for file in files if file.startswith("model") and file.endswith(".safetensors")]
     if not weights:
         raise LocalModelError(f"{repo} holds no safetensors weights.\n{NAME_HINT}")
@@ -90,6 +93,12 @@ def _download_sources(repo: str) -> Path:
     for filename in weights:
         _download(repo, filename)
     return sources
+
+
+def _list_files(repo: str) -> list[str]:
+    # Unlike the hub's other calls, model_info does not retry for half a minute when offline.
+    with _explained_hub_errors(repo):
+        return [file.rfilename for file in model_info(repo, timeout=30).siblings or []]
 
 
 def _download(repo: str, filename: str) -> Path:
