@@ -1,0 +1,1 @@
+"""Requests, events, errors and the exchange. Nothing here does I/O."""

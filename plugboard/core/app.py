@@ -1,0 +1,56 @@
+"""An app: who is calling, and what it may do."""
+
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal
+
+from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveInt, StringConstraints
+
+from plugboard.core.section import Section
+
+# Printable ASCII without spaces: anything else cannot travel in a header.
+Secret = Annotated[
+    str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$"), Field(repr=False)
+]
+
+
+class Limits(Section):
+    concurrency: PositiveInt | None = None
+    requests_per_minute: PositiveInt | None = None
+    tokens_per_minute: PositiveInt | None = None
+    usd_per_day: NonNegativeFloat | None = None
+    usd_per_month: NonNegativeFloat | None = None
+
+    @property
+    def has_budget(self) -> bool:
+        return self.usd_per_day is not None or self.usd_per_month is not None
+
+
+class App(Section):
+    name: str = "default"  # taken from the table's name
+    key: Secret | None = Field(None, repr=False)
+    admin: bool = False
+    allowed_models: tuple[str, ...] | None = None
+    system: str | None = None
+    system_mode: Literal["prepend", "append", "replace"] = "prepend"
+    tools: bool = True
+    app_tools: tuple[str, ...] = Field(
+        (), validation_alias=AliasChoices("app_tools", "appTools", "opencodeTools")
+    )
+    limits: Limits = Field(default_factory=Limits)
+    # These two fall back to the server's settings.
+    max_tools: PositiveInt | None = None
+    drop_unsupported_params: bool | None = None
+
+    @property
+    def restricted(self) -> bool:
+        """Whether a field that picks another model or price would get round a rule."""
+        return self.allowed_models is not None or self.limits.has_budget
+
+    def allows(self, model: str) -> bool:
+        patterns = self.allowed_models
+        return patterns is None or any(matches(model, pattern) for pattern in patterns)
+
+
+def matches(name: str, pattern: str) -> bool:
+    """`*` stands for anything. Brackets are plain, since model ids hold them: `opus[1m]`."""
+    return fnmatchcase(name, pattern.replace("[", "[[]"))

@@ -1,0 +1,135 @@
+"""The grammar of an answer, and its fold into whole blocks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from plugboard.core import json
+from plugboard.core.errors import bad_answer
+from plugboard.core.events import BlockStart, BlockStop, Delta, Event, Finish, RawDelta
+from plugboard.core.json import Json
+
+CUT_SHORT = frozenset({"max_tokens", "model_context_window_exceeded", "refusal"})
+
+
+class Blocks:
+    """Makes events that keep the grammar, whatever order it is told things in.
+
+    Blocks never overlap, a text block opens only when it has text, nothing follows the finish,
+    and the stop reason agrees with the blocks that were sent.
+    """
+
+    def __init__(self) -> None:
+        self.events: list[Event] = []
+        self.open: str | None = None
+        self.finished = False
+        self._called = False
+
+    def take(self) -> list[Event]:
+        events, self.events = self.events, []
+        return events
+
+    def start(self, block: Json) -> None:
+        self.stop()
+        self.open = block["type"]
+        self._called |= self.open == "tool_use"
+        self.events.append(BlockStart(block))
+
+    def delta(self, kind: str, text: str) -> None:
+        if text:
+            if self.open != kind:
+                self.start(empty_block(kind))
+            self.events.append(Delta(kind, text))
+
+    def raw_delta(self, delta: Json) -> None:
+        if self.open is None:
+            self.start(empty_block("text"))
+        self.events.append(RawDelta(delta))
+
+    def stop(self, signature: str = "") -> None:
+        if self.open:
+            self.open = None
+            self.events.append(BlockStop(signature))
+
+    def finish(self, finish: Finish) -> None:
+        self.stop()
+        if self._called and finish.stop_reason in ("end_turn", "stop_sequence"):
+            finish = replace(finish, stop_reason="tool_use", stop_sequence=None)
+        elif finish.stop_reason == "tool_use" and not self._called:
+            finish = replace(finish, stop_reason="end_turn")
+        self.finished = True
+        self.events.append(finish)
+
+    def mend(self, events: Iterable[Event]) -> list[Event]:
+        """Restore the grammar of events that stages have made or changed."""
+        for event in events:
+            if self.finished:
+                break
+            if type(event) is Delta:
+                if event.kind != "tool_use" or self.open == "tool_use":
+                    self.delta(event.kind, event.text)
+            elif type(event) is BlockStart:
+                if event.kind == "text":
+                    self.stop()
+                    self.delta("text", event.block.get("text", ""))
+                else:
+                    self.start(event.block)
+            elif type(event) is BlockStop:
+                self.stop(event.signature)
+            elif type(event) is RawDelta:
+                self.raw_delta(event.delta)
+            elif type(event) is Finish:
+                self.finish(event)
+            else:
+                raise TypeError(f"a stage gave {type(event).__name__}, which is not an event")
+        return self.take()
+
+
+def empty_block(kind: str) -> Json:
+    if kind == "thinking":
+        return {"type": "thinking", "thinking": "", "signature": ""}
+    return {"type": "text", "text": ""}
+
+
+@dataclass(slots=True)
+class Answer:
+    """Events folded into Anthropic content blocks."""
+
+    content: list[Json] = field(default_factory=list)
+    finish: Finish = field(default_factory=Finish)
+    _pieces: list[str] = field(default_factory=list)
+    _cut_call: bool = False
+
+    def add(self, events: Iterable[Event]) -> None:
+        for event in events:
+            if type(event) is Delta:
+                self._pieces.append(event.text)
+            elif type(event) is BlockStart:
+                self.content.append(dict(event.block))
+            elif type(event) is BlockStop:
+                self._close(self.content[-1], event.signature)
+            elif type(event) is RawDelta:
+                self._add_raw(self.content[-1], event.delta)
+            elif type(event) is Finish:
+                if self._cut_call and event.stop_reason not in CUT_SHORT:
+                    raise bad_answer("the input of a tool call is not valid JSON")
+                self.finish = event
+
+    def _close(self, block: Json, signature: str) -> None:
+        text, self._pieces = "".join(self._pieces), []
+        if block["type"] == "text":
+            block["text"] += text
+        elif block["type"] == "thinking":
+            block.update(thinking=text, signature=signature)
+        elif text:
+            try:
+                block["input"] = json.loads(text)
+            except ValueError:
+                self.content.pop()
+                self._cut_call = True
+
+    @staticmethod
+    def _add_raw(block: Json, delta: Json) -> None:
+        if "citation" in delta:
+            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+        else:
+            block.update(json.without(delta, "type"))

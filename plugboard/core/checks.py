@@ -1,0 +1,82 @@
+"""What a schema cannot see: that the conversation adds up, and that media is what it claims."""
+
+import pybase64
+
+from plugboard.core.content import path_of, walk
+from plugboard.core.errors import invalid, quoted
+from plugboard.core.images import MAX_PIXELS, read_header
+from plugboard.core.json import Json
+
+ANSWER_TOOL = "respond"  # a model gives its structured answer by calling it
+
+
+def check_request(request: Json, *, max_tools: int, counting: bool) -> None:
+    """For a parser's own request: it also puts a mislabelled image's media type right."""
+    _check_tools(request, max_tools)
+    messages, calls = request["messages"], set()
+    for block in walk(messages):
+        kind = block["type"]
+        if kind == "tool_use":
+            calls.add(block["id"])
+        elif kind == "tool_result":
+            if block["tool_use_id"] not in calls:
+                raise invalid(
+                    f"{path_of(messages, block)}.tool_use_id",
+                    f"no earlier tool_use block has the id {quoted(block['tool_use_id'])}",
+                )
+        elif kind in ("image", "document") and (fault := _media_fault(block, counting)):
+            raise invalid(f"{path_of(messages, block)}.source.{fault[0]}", fault[1])
+    if not any(turn["content"] for turn in messages if turn["role"] != "system"):
+        raise invalid("messages", "at least one user or assistant turn must have content")
+
+
+def _check_tools(request: Json, max_tools: int) -> None:
+    tools, names = request.get("tools", ()), set()
+    if len(tools) > max_tools:
+        raise invalid("tools", f"{len(tools)} tools are more than max_tools, which is {max_tools}")
+    for index, tool in enumerate(tools):
+        if tool["name"] in names:
+            raise invalid(f"tools.{index}.name", f"{quoted(tool['name'])} is already taken")
+        names.add(tool["name"])
+        if tool["input_schema"].setdefault("type", "object") != "object":
+            raise invalid(f"tools.{index}.input_schema.type", 'must be "object"')
+    choice = request.get("tool_choice", {})
+    if choice.get("type") == "tool" and choice.get("name") not in names:
+        problem = f"{quoted(choice['name'])} is not in tools" if "name" in choice else None
+        raise invalid("tool_choice.name", problem or "Field required")
+    if "format" in request.get("output_config", ()):
+        if ANSWER_TOOL in names:
+            at = [tool["name"] for tool in tools].index(ANSWER_TOOL)
+            raise invalid(
+                f"tools.{at}.name", f'"{ANSWER_TOOL}" is reserved by output_config.format'
+            )
+        if choice.get("type") == "tool":
+            raise invalid("tool_choice", "cannot name a tool together with output_config.format")
+
+
+def _media_fault(block: Json, counting: bool) -> tuple[str, str] | None:
+    """The field of the source that is wrong, and how."""
+    source = block["source"]
+    if source["type"] == "url" and not source["url"].lower().startswith(("http://", "https://")):
+        return "url", "must be an http or https URL"
+    if source["type"] != "base64":
+        return None
+    if "\n" in source["data"]:  # as the `base64` command and MIME encoders wrap it
+        source["data"] = source["data"].replace("\n", "").replace("\r", "")
+    try:
+        data = pybase64.b64decode(source["data"], validate=True)
+    except ValueError:
+        return "data", "is not valid base64"
+    if block["type"] == "document":
+        if source["media_type"] != "application/pdf":
+            return "media_type", 'must be "application/pdf"; send text in a "text" source'
+        return None if b"%PDF" in data[:1024] or counting else ("data", "is not a PDF")
+    if source["media_type"] not in ("image/png", "image/jpeg", "image/gif", "image/webp"):
+        return "media_type", "must be image/png, image/jpeg, image/gif or image/webp"
+    header = read_header(source["data"])
+    if header is None:  # a count has a flat rate for these
+        return None if counting else ("data", "is not a readable PNG, JPEG, GIF or WebP image")
+    if header.width * header.height > MAX_PIXELS:
+        return "data", f"the image has more than {MAX_PIXELS:,} pixels"
+    source["media_type"] = header.media_type
+    return None

@@ -1,0 +1,92 @@
+"""An answer as events: blocks that start, grow and stop, one at a time, and then a finish.
+
+Events carry no block number. A front numbers the blocks that reach it, so a filter may drop or
+add some without leaving gaps.
+"""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, field
+
+from plugboard.core.json import Json
+
+
+@dataclass(slots=True, frozen=True)
+class Usage:
+    """Token counts. `input_tokens` leaves out the cached ones; `output_tokens` has reasoning."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_creation_1h_tokens: int = 0  # the part of the writes that lasts an hour
+    reasoning_tokens: int = 0
+    extra: Json = field(default_factory=dict)  # Claude's other usage fields
+
+    def __add__(self, other: "Usage") -> "Usage":
+        counts = (name for name in self.__slots__ if name != "extra")
+        return Usage(**{name: getattr(self, name) + getattr(other, name) for name in counts})
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_input_tokens + self.cache_creation_input_tokens
+
+    def counts(self) -> Json:
+        """Anthropic's four fields."""
+        return {
+            "input_tokens": self.input_tokens,
+            "cache_creation_input_tokens": self.cache_creation_input_tokens,
+            "cache_read_input_tokens": self.cache_read_input_tokens,
+            "output_tokens": self.output_tokens,
+        }
+
+
+@dataclass(slots=True)
+class BlockStart:
+    """`block` is an Anthropic content block, still empty: `{"type": "text", "text": ""}`."""
+
+    block: Json
+
+    @property
+    def kind(self) -> str:
+        kind: str = self.block["type"]
+        return kind
+
+
+@dataclass(slots=True)
+class Delta:
+    """More of the open block. `kind` is text, thinking or tool_use (a piece of its JSON input)."""
+
+    kind: str
+    text: str
+
+
+@dataclass(slots=True)
+class RawDelta:
+    """A delta of Claude's that plugboard passes on unread, such as a citation."""
+
+    delta: Json
+
+
+@dataclass(slots=True)
+class BlockStop:
+    signature: str = ""  # of a thinking block
+
+
+@dataclass(slots=True)
+class Finish:
+    stop_reason: str = "end_turn"
+    usage: Usage = field(default_factory=Usage)
+    stop_sequence: str | None = None
+    # What else Claude put in `message_delta`: inside its `delta`, and beside it.
+    details: Json = field(default_factory=dict)
+    fields: Json = field(default_factory=dict)
+
+
+Event = BlockStart | Delta | RawDelta | BlockStop | Finish
+
+# Takes one event and gives the events to send in its place.
+Filter = Callable[[Event], Iterable[Event]]
+# Asks the model. Events come in batches, one for each network read.
+Ask = Callable[[Json], AsyncIterator[list[Event]]]
+# Stands between the chain and the provider: it may ask once, again, or never.
+Source = Callable[[Json, Ask], AsyncIterator[list[Event]]]

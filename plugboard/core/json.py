@@ -1,0 +1,66 @@
+"""JSON for everyone: digits are kept, nesting is bounded, and a lone surrogate becomes U+FFFD."""
+
+import re
+from typing import Any
+
+import orjson
+import pydantic_core
+
+Json = dict[str, Any]
+
+MAX_DEPTH = 200  # pydantic-core's own limit, which is below what orjson can write
+
+_HIGH, _LOW = rb"[dD][89abAB][0-9a-fA-F]{2}", rb"[dD][c-fC-F][0-9a-fA-F]{2}"
+_LONE_SURROGATE = re.compile(rb"\\u(?:%b(?!\\u%b)|(?<!\\u%b\\u)%b)" % (_HIGH, _LOW, _HIGH, _LOW))
+
+
+def loads(data: bytes | str) -> Any:
+    """Parse exactly. Raises ValueError with the place of the fault."""
+    try:
+        return _parse(data)
+    except ValueError as error:
+        if "recursion limit" in str(error):
+            raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
+        # Escaped backslashes are respelled first, so that what follows them is left alone.
+        raw = (data.encode() if isinstance(data, str) else data).replace(b"\\\\", b"\\u005c")
+        mended, lone = _LONE_SURROGATE.subn(rb"\\ufffd", raw)
+        if not lone:
+            raise
+        return loads(mended)
+
+
+def loads_chunk(data: bytes) -> Any:
+    """Faster than `loads`, for payloads whose integers are known to fit in 64 bits."""
+    try:
+        return orjson.loads(data)
+    except ValueError:
+        return loads(data)
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except TypeError:  # an integer past 64 bits
+        return pydantic_core.to_json(value)
+
+
+def dumps_text(value: Any) -> str:
+    return dumps(value).decode()
+
+
+def merged(base: Json, overlay: Json) -> Json:
+    """`overlay` laid over `base`, object by object. Neither is changed."""
+    result = dict(base)
+    for key, value in overlay.items():
+        below = result.get(key)
+        both = isinstance(below, dict) and isinstance(value, dict)
+        result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def without(source: Json, *keys: str) -> Json:
+    return {key: value for key, value in source.items() if key not in keys}
+
+
+def _parse(data: bytes | str) -> Any:
+    return pydantic_core.from_json(data, allow_inf_nan=False, cache_strings="keys")

@@ -1,0 +1,73 @@
+"""An estimate of a request's input tokens, by rates measured on Claude Haiku 4.5."""
+
+import math
+
+from plugboard.core import json
+from plugboard.core.content import walk
+from plugboard.core.images import read_header
+from plugboard.core.json import Json
+
+CHARS_PER_TOKEN = 5
+_PER_REQUEST, _PER_MESSAGE = 4, 3
+_TOOL_PREAMBLE, _PER_TOOL, _PER_CALL_OR_RESULT = 530, 40, 35
+_UNREADABLE = 1600
+_PIXELS_PER_TOKEN, _MAX_PIXELS, _MAX_EDGE = 750, 1_150_000, 1568
+
+# The high bytes, in UTF-16, of Han, kana, Hangul, their punctuation and the full-width forms.
+# D8 leads a pair, so a rare Han character or an emoji counts once as well.
+_CJK_HIGH_BYTES = bytes([*range(0x2E, 0xA0), *range(0xAC, 0xD9), 0xF9, 0xFA, 0xFF])
+
+
+def estimate_tokens(request: Json) -> int:
+    messages = request["messages"]
+    tokens: float = _PER_REQUEST + _PER_MESSAGE * len(messages)
+    texts = [block["text"] for block in request.get("system", ())]
+    if tools := request.get("tools"):
+        tokens += _TOOL_PREAMBLE + _PER_TOOL * len(tools)
+        for tool in tools:
+            texts += (
+                tool["name"],
+                tool.get("description", ""),
+                json.dumps_text(tool["input_schema"]),
+            )
+    if output_format := request.get("output_config", {}).get("format"):
+        tokens += _PER_TOOL if tools else _TOOL_PREAMBLE + _PER_TOOL
+        texts.append(json.dumps_text(output_format["schema"]))
+    for block in walk(messages):
+        match block["type"]:
+            case "text" | "thinking" as kind:
+                texts.append(block[kind])
+            case "tool_use":
+                tokens += _PER_CALL_OR_RESULT
+                texts += block["name"], json.dumps_text(block["input"])
+            case "tool_result" | "compaction":
+                tokens += _PER_CALL_OR_RESULT
+                if isinstance(block.get("content"), str):
+                    texts.append(block["content"])
+            case "image":
+                tokens += _image_tokens(block["source"])
+            case "document":
+                source = block["source"]
+                if source["type"] == "text":
+                    texts.append(source["data"])
+                elif source["type"] != "content":
+                    tokens += _UNREADABLE
+                elif isinstance(source["content"], str):
+                    texts.append(source["content"])
+    return math.ceil(tokens + sum(map(_text_tokens, texts)))
+
+
+def _text_tokens(text: str) -> float:
+    if text.isascii() or len(text.encode("latin-1", "ignore")) == len(text):
+        return len(text) / CHARS_PER_TOKEN
+    high_bytes = text.encode("utf-16-be")[::2]
+    cjk = len(high_bytes) - len(high_bytes.translate(None, _CJK_HIGH_BYTES))
+    return cjk + (len(text) - cjk) / CHARS_PER_TOKEN
+
+
+def _image_tokens(source: Json) -> float:
+    header = read_header(source["data"]) if source["type"] == "base64" else None
+    if header is None:
+        return _UNREADABLE
+    scale = min(1, _MAX_EDGE / max(header.width, header.height, 1))
+    return min(header.width * header.height * scale**2, _MAX_PIXELS) / _PIXELS_PER_TOKEN
