@@ -1,0 +1,99 @@
+"""Events as Anthropic's SSE frames, or as one message."""
+
+from plugboard.core.blocks import Answer
+from plugboard.core.errors import ApiError
+from plugboard.core.events import BlockStart, BlockStop, Delta, Event, Finish, RawDelta, Usage
+from plugboard.core.exchange import Exchange
+from plugboard.core.json import Json, dumps
+
+_DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":'
+_DELTA_FIELDS = {
+    "text": b'{"type":"text_delta","text":',
+    "thinking": b'{"type":"thinking_delta","thinking":',
+    "tool_use": b'{"type":"input_json_delta","partial_json":',
+}
+
+
+def envelope(error: ApiError) -> tuple[int, Json]:
+    return error.status, {"type": "error", "error": {"type": error.type, "message": error.message}}
+
+
+def _frame(kind: str, fields: Json) -> bytes:
+    return b"event: %b\ndata: %b\n\n" % (kind.encode(), dumps({"type": kind} | fields))
+
+
+_PING, _STOP = _frame("ping", {}), _frame("message_stop", {})
+
+
+class MessagesEncoder:
+    def __init__(self, exchange: Exchange) -> None:
+        # Not the exchange itself, which holds this encoder: a cycle would keep the request alive.
+        self._id, self._calls = exchange.id, exchange.calls
+        self._model = exchange.asked_model
+        self._index = -1
+        self._delta_head = b""
+
+    def opening(self) -> bytes:
+        usage = self._calls[-1].usage if self._calls else None
+        message = self._message([], Finish(usage=usage or Usage()))
+        message["stop_reason"], message["usage"]["output_tokens"] = None, 0
+        return _frame("message_start", {"message": message})
+
+    def encode(self, events: list[Event]) -> bytes:
+        frames: list[bytes] = []
+        for event in events:
+            if type(event) is Delta:
+                frames += self._delta_head, dumps(event.text), b"}}\n\n"
+            elif type(event) is BlockStart:
+                frames.append(self._start(event))
+            elif type(event) is BlockStop:
+                if event.signature:
+                    signature = {"type": "signature_delta", "signature": event.signature}
+                    frames.append(self._block_frame("delta", delta=signature))
+                frames.append(self._block_frame("stop"))
+            elif type(event) is RawDelta:
+                frames.append(self._block_frame("delta", delta=event.delta))
+            elif type(event) is Finish:
+                delta = {"delta": event.details | _stop(event), "usage": _usage(event.usage)}
+                frames += _frame("message_delta", event.fields | delta), _STOP
+        return b"".join(frames)
+
+    def ping(self) -> bytes:
+        return _PING
+
+    def failure(self, error: ApiError) -> bytes:
+        return _frame("error", envelope(error)[1])
+
+    def whole(self, answer: Answer) -> Json:
+        return self._message(answer.content, answer.finish)
+
+    def _start(self, event: BlockStart) -> bytes:
+        self._index += 1
+        self._delta_head = _DELTA % self._index + _DELTA_FIELDS.get(event.kind, b"")
+        frame = self._block_frame("start", content_block=event.block)
+        return frame if self._index else frame + _PING
+
+    def _block_frame(self, step: str, **fields: Json) -> bytes:
+        return _frame(f"content_block_{step}", {"index": self._index, **fields})
+
+    def _message(self, content: list[Json], finish: Finish) -> Json:
+        return {
+            **(self._calls[-1].opening if self._calls else {}),
+            **finish.fields,
+            **finish.details,
+            "id": "msg_" + self._id.removeprefix("req_"),
+            "type": "message",
+            "role": "assistant",
+            "model": self._model,
+            "content": content,
+            **_stop(finish),
+            "usage": _usage(finish.usage),
+        }
+
+
+def _stop(finish: Finish) -> Json:
+    return {"stop_reason": finish.stop_reason, "stop_sequence": finish.stop_sequence}
+
+
+def _usage(usage: Usage) -> Json:
+    return usage.counts() | usage.extra

@@ -1,0 +1,47 @@
+"""A Messages body is the request model already: it needs checking and tidying, no translation."""
+
+from plugboard.core.content import as_blocks, walk
+from plugboard.core.errors import invalid
+from plugboard.core.exchange import Exchange
+from plugboard.core.front import Encoder
+from plugboard.core.json import Json
+from plugboard.core.request import REQUEST
+from plugboard.core.validation import check, drop_nulls
+from plugboard.fronts.messages.encoder import MessagesEncoder
+
+_NEVER_FORWARDED = ("metadata", "service_tier", "container", "fallbacks", "extras")
+
+
+def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
+    drop_nulls(body)
+    check(REQUEST, body)
+    if "max_tokens" not in body and not exchange.counting:
+        raise invalid("max_tokens", "Field required")
+    if body.pop("mcp_servers", None):
+        raise invalid("mcp_servers", "is not supported")
+    for name in _NEVER_FORWARDED:
+        body.pop(name, None)
+    _tidy(body)
+    _check_thinking(body)
+    return body, MessagesEncoder(exchange)
+
+
+def _tidy(body: Json) -> None:
+    for turn in body["messages"]:
+        turn["content"] = as_blocks(turn["content"])
+    if "system" in body:
+        body["system"] = as_blocks(body["system"])
+    controls = (body[name] for name in ("tool_choice", "thinking", "output_config") if name in body)
+    for holder in (*controls, *body.get("system", ()), *body.get("tools", ())):
+        drop_nulls(holder)
+    for block in walk(body["messages"]):
+        drop_nulls(block)
+
+
+def _check_thinking(body: Json) -> None:
+    thinking = body.get("thinking")
+    if thinking and thinking["type"] == "enabled":
+        if "budget_tokens" not in thinking:
+            raise invalid("thinking.budget_tokens", "Field required")
+        if "max_tokens" in body and thinking["budget_tokens"] >= body["max_tokens"]:
+            raise invalid("thinking.budget_tokens", "must be less than max_tokens")

@@ -1,0 +1,114 @@
+"""The request for Claude, nearly as it came, or for a look-alike, with the basic fields only."""
+
+from plugboard.core import json, signatures
+from plugboard.core.content import THINKING_KINDS, inner_blocks
+from plugboard.core.json import Json
+from plugboard.wires.history import plain_blocks, reference_as_text
+from plugboard.wires.wire import Job, Outbound
+
+_REBUILT = ("stream", "stop_sequences", "thinking", "output_config", "cache_control", "extras")
+_BASIC_FIELDS = {
+    "request": ("max_tokens", "temperature", "top_p", "top_k"),
+    "tool": ("name", "description", "input_schema"),
+    "tool_choice": ("type", "name"),
+    "text": ("type", "text"),
+    "image": ("type", "source"),
+    "document": ("type", "source", "title"),
+    "tool_use": ("type", "id", "name", "input"),
+    "tool_result": ("type", "tool_use_id", "content", "is_error"),
+}
+
+
+def build(job: Job) -> Outbound:
+    request, claude = job.request, job.profile.claude
+    body = json.without(request, *_REBUILT) if claude else _fields(job, "request", request)
+    body["model"] = job.model.upstream_id
+    if tools := request.get("tools"):
+        body["tools"] = [_named(job, _fields(job, "tool", tool)) for tool in tools]
+    if choice := request.get("tool_choice"):
+        body["tool_choice"] = _named(job, _fields(job, "tool_choice", choice))
+    body["system"] = _blocks(job, request.get("system", []))
+    if not body["system"]:
+        del body["system"]
+    body["messages"] = [
+        {**(turn if claude else {}), "role": turn["role"], "content": content}
+        for turn in request["messages"]
+        if (content := _blocks(job, turn["content"]))
+    ]
+    if output := json.without(request.get("output_config", {}), "effort"):
+        body["output_config"] = output
+    if job.stream:
+        body["stream"] = True
+    body = job.finished_body(body)
+    if claude and job.reasoning.on and "thinking" in body:  # the caller's `display` and the like
+        body["thinking"] = body["thinking"] | json.without(
+            request.get("thinking", {}), "type", "budget_tokens"
+        )
+    return Outbound("/messages", body, _headers(job))
+
+
+def _headers(job: Job) -> dict[str, str]:
+    betas = list(job.profile.betas if job.reasoning.on else ())
+    if job.profile.claude:
+        asked = (beta.strip() for beta in job.exchange.betas.split(","))
+        betas[:0] = [beta for beta in asked if beta.isascii() and beta.isprintable()]
+    headers = {"anthropic-version": "2023-06-01"}
+    if joined := ",".join(dict.fromkeys(filter(None, betas))):
+        headers["anthropic-beta"] = joined
+    return headers
+
+
+def _fields(job: Job, kind: str, holder: Json) -> Json:
+    if job.profile.claude:
+        return holder
+    kept = {name: holder[name] for name in _BASIC_FIELDS[kind] if name in holder}
+    if job.profile.cache != "none" and "cache_control" in holder and kind != "request":
+        kept["cache_control"] = holder["cache_control"]
+    return kept
+
+
+def _named(job: Job, holder: Json, field: str = "name") -> Json:
+    return holder | {field: job.tools.name(holder[field])} if field in holder else holder
+
+
+def _blocks(job: Job, blocks: list[Json]) -> list[Json]:
+    sent: list[Json] = []
+    for block in blocks:
+        kind = block["type"]
+        if kind == "text":
+            if block["text"] and not block["text"].isspace():  # Anthropic refuses blank text
+                sent.append(_fields(job, kind, block))
+        elif kind == "tool_use":
+            ids = {"id": job.tools.call_id(block["id"]), "name": job.tools.name(block["name"])}
+            sent.append(_fields(job, kind, block) | ids)
+        elif kind == "tool_result":
+            result = _fields(job, kind, block)
+            result = result | {"tool_use_id": job.tools.result_id(block["tool_use_id"])}
+            if inner := inner_blocks(block):
+                result["content"] = _blocks(job, inner)
+            sent.append(result)
+        elif kind in THINKING_KINDS:
+            sent += _replayed(job, block)
+        elif not job.profile.claude:
+            sent += [_fields(job, plain["type"], plain) for plain in plain_blocks(block)]
+        elif kind != "tool_reference":
+            sent.append(block)
+        elif block["tool_name"] in job.tools.definitions:
+            sent.append(_named(job, block, "tool_name"))
+        else:  # Claude refuses a reference to a tool that is not offered
+            sent.append(reference_as_text(block))
+    return sent
+
+
+def _replayed(job: Job, block: Json) -> list[Json]:
+    if not signatures.issued_by(job.target, block):
+        return []
+    if not job.profile.claude:
+        state = signatures.unseal(job.target, block)
+        if state is None:
+            return []
+        field = "signature" if block["type"] == "thinking" else "data"
+        block = {"type": block["type"], "thinking": block.get("thinking"), field: state.get(field)}
+    if block["type"] == "thinking":
+        return [block | {"thinking": job.tools.with_sent_names(block["thinking"])}]
+    return [json.without(block, "thinking")]

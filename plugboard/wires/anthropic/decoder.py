@@ -1,0 +1,141 @@
+"""Anthropic's events or message, retold to the assembler."""
+
+from plugboard.core import json, signatures
+from plugboard.core.events import Finish, Usage
+from plugboard.core.json import Json
+from plugboard.wires.assembler import Assembler
+from plugboard.wires.history import count
+from plugboard.wires.wire import Decoder, Job
+
+_STOP_FIELDS = ("stop_reason", "stop_sequence")
+_MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", *_STOP_FIELDS)
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
+
+
+class AnthropicDecoder(Decoder):
+    def __init__(self, job: Job, out: Assembler) -> None:
+        super().__init__(job, out)
+        self._claude = job.profile.claude
+        self._kinds: dict[int, str] = {}  # of the open blocks
+        self._signature = ""
+        self._input: Json | None = None  # of a call, when its start already holds it
+        self._usage: Json = {}
+        self._finish = Finish()
+
+    def event(self, payload: Json) -> None:
+        kind = payload.get("type")
+        if kind == "content_block_delta":
+            delta = payload["delta"]
+            if delta["type"] == "text_delta":
+                self.out.text(delta["text"])
+            else:
+                self._delta(payload["index"], delta)
+        elif kind == "content_block_start":
+            self._start(payload["index"], payload["content_block"])
+        elif kind == "content_block_stop":
+            self._stop(payload["index"])
+        elif kind == "message_start":
+            self._open(payload["message"])
+        elif kind == "message_delta":
+            self._close(payload["delta"], payload.get("usage"))
+            self._finish.details |= self._unknown(payload["delta"], *_STOP_FIELDS)
+            self._finish.fields |= self._unknown(payload, "type", "delta", "usage")
+        elif kind == "message_stop":
+            for index in list(self._kinds):
+                self._stop(index)
+            self.out.finish(self._finish)
+
+    def whole(self, payload: Json) -> None:
+        self._open(payload)
+        self._close(payload, None)
+        for index, block in enumerate(payload["content"]):
+            self._start(index, block)
+            self._stop(index)
+        self.out.finish(self._finish)
+
+    def end(self, *, marked: bool) -> None:
+        """Only `message_stop` completes an answer."""
+
+    def _unknown(self, holder: Json, *known: str) -> Json:
+        return json.without(holder, *known) if self._claude else {}
+
+    def _open(self, message: Json) -> None:
+        self.out.record.opening = self._unknown(message, *_MESSAGE_FIELDS)
+        self._count(message.get("usage"))
+
+    def _close(self, stop: Json, usage: Json | None) -> None:
+        self._finish.stop_reason = str(stop.get("stop_reason") or self._finish.stop_reason)
+        self._count(usage)
+
+    def _count(self, usage: Json | None) -> None:
+        """Updates are cumulative: later fields win, unless they are null or zero."""
+        if not usage:
+            return
+        self._usage |= {name: value for name, value in usage.items() if value}
+        usage = self._usage
+        read, written, cache_read, cache_written = (count(usage.get(name)) for name in _COUNTS)
+        hour = count(usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
+        thought = count(usage.get("output_tokens_details", {}).get("thinking_tokens"))
+        extra = self._unknown(usage, *_COUNTS)
+        self.out.record.usage = Usage(
+            read, written, cache_read, cache_written, min(hour, cache_written), thought, extra
+        )
+
+    def _start(self, index: int, block: Json) -> None:
+        out, kind = self.out, block["type"]
+        self._kinds[index] = kind
+        if kind == "text":
+            out.text(block.get("text") or "")
+            for citation in block.get("citations") or ():
+                self._delta(index, {"type": "citations_delta", "citation": citation})
+        elif kind == "thinking":
+            out.thinking(block.get("thinking") or "")
+            self._signature = block.get("signature") or ""
+        elif kind == "redacted_thinking":
+            data = block["data"]
+            out.redacted(data if self._claude else signatures.seal(self.job.target, {"data": data}))
+        elif kind == "tool_use":
+            extra = self._unknown(block, "type", "id", "name", "input")
+            out.call(index, block.get("id"), block["name"], extra)
+            self._input = block.get("input")
+        elif self._claude:
+            out.start(block)
+
+    def _delta(self, index: int, delta: Json) -> None:
+        kind = delta["type"]
+        if kind == "thinking_delta":
+            self.out.thinking(delta["thinking"])
+        elif kind == "signature_delta":
+            self._signature += delta["signature"]
+        elif kind == "input_json_delta" and index in self.out.calls:
+            if delta["partial_json"]:
+                self._input = None
+                self.out.arguments(index, delta["partial_json"])
+        elif self._claude:
+            self.out.raw_delta(delta)
+
+    def _stop(self, index: int) -> None:
+        kind = self._kinds.pop(index, None)
+        if kind == "thinking" and self._signature:
+            signature, self._signature = self._signature, ""
+            if self._claude:
+                self.out.sign(signature)
+            else:
+                self.out.seal({"signature": signature})
+        elif kind == "thinking" and self.job.profile.reasoning_field:
+            self.out.seal({"signature": ""})
+        elif kind != "tool_use":
+            self.out.stop()
+        elif index in self.out.calls:
+            if self._input:
+                self.out.arguments(index, json.dumps_text(self._input))
+            # One without input may have been cut by the limit, which only the finish will say.
+            if self.out.calls[index].pieces:
+                self.out.end_call(index)
+            else:
+                self.out.rest_call(index)

@@ -1,0 +1,180 @@
+"""Turns whatever a decoder saw into well-formed events. All four wires share it."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from plugboard.core import json, signatures
+from plugboard.core.blocks import CUT_SHORT, Blocks, empty_block
+from plugboard.core.errors import bad_answer
+from plugboard.core.events import Delta, Finish, Usage
+from plugboard.core.exchange import ProviderCall
+from plugboard.core.json import Json
+from plugboard.core.scanner import Scanner
+from plugboard.wires.toolbook import ToolBook
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str  # as the caller will see it
+    name: str
+    extra: Json
+    pieces: list[str] = field(default_factory=list)
+    sent: bool = False  # its block has started
+    resting: bool = False  # ended without input, which is only right if the answer was not cut
+
+
+class Assembler(Blocks):
+    """Holds each tool call until it is whole, unless its tool asks for pieces."""
+
+    def __init__(self, record: ProviderCall, tools: ToolBook, *, show_thinking: bool) -> None:
+        super().__init__()
+        self.record = record
+        self.calls: dict[Hashable, ToolCall] = {}  # those not yet ended, by the decoder's key
+        self._tools, self._show_thinking = tools, show_thinking
+        self._stand_ins = Scanner(tools.originals) if tools.originals else None
+        self._live: ToolCall | None = None
+        self._broken_call = self._resting = False
+
+    def text(self, text: str) -> None:
+        if type(text) is not str:
+            raise TypeError("text is not a string")
+        self.record.output_chars += len(text)
+        if self.open == "text" and text:
+            self.events.append(Delta("text", text))
+        elif text.strip() or (text and not self._live):  # blank padding must not end a live call
+            self.end_whole_calls()
+            self.delta("text", text)
+
+    def thinking(self, text: str) -> None:
+        if type(text) is not str:
+            raise TypeError("reasoning is not a string")
+        self.record.output_chars += len(text)
+        if self._show_thinking and text and not self._live:
+            self._open_thinking()
+            self.delta("thinking", self._with_tool_names(text) if self._stand_ins else text)
+
+    def sign(self, signature: str) -> None:
+        """End the thinking block with this signature. Opens an empty one to carry it, if needed."""
+        if self._show_thinking and not self._live:
+            self._open_thinking()
+            self.stop(signature)
+
+    def seal(self, state: Json) -> None:
+        """`sign`, with state that only this model will be given back."""
+        self.sign(signatures.seal(self.record.target, state))
+
+    def redacted(self, data: str) -> None:
+        if self._show_thinking:
+            self.end_whole_calls()
+            self.start({"type": "redacted_thinking", "data": data})
+            self.stop()
+
+    def stop(self, signature: str = "") -> None:
+        if self._stand_ins and self.open == "thinking":
+            self.delta("thinking", self._with_tool_names("", last=True))
+        self._live = None
+        super().stop(signature)
+
+    def call(
+        self, key: Hashable, providers_id: str | None, name: str, extra: Json | None = None
+    ) -> ToolCall:
+        """A new tool call. `key` is how the decoder will refer to it."""
+        if key in self.calls:
+            self.end_call(key)
+        if self._live or self._resting:
+            self.end_whole_calls()
+        call = self.calls[key] = ToolCall(self._tools.issue_id(providers_id), name, extra or {})
+        self.record.output_chars += len(name) or 1
+        return call
+
+    def arguments(self, key: Hashable, piece: str) -> None:
+        call = self.calls[key]
+        call.pieces.append(piece)
+        self.record.output_chars += len(piece)
+        if call is self._live:
+            self.delta("tool_use", piece)
+        elif call.sent:
+            raise bad_answer("the provider sent text in the middle of a tool call")
+        elif piece and self.is_eager(key):
+            self._start_call(call)
+            self._live = call
+            self.delta("tool_use", "".join(call.pieces))
+
+    def is_eager(self, key: Hashable) -> bool:
+        """Whether this call goes out in pieces: its tool asks for that, and no other is open."""
+        alone = len(self.calls) == 1
+        return alone and bool(self._tool(self.calls[key]).get("eager_input_streaming"))
+
+    def end_call(self, key: Hashable) -> None:
+        call = self.calls.pop(key)
+        text = self._whole_input(call) if call.pieces else "{}"
+        if text is None:  # never hand out a call with input that the model did not finish
+            self._broken_call = True
+        elif not call.sent:
+            self._start_call(call)
+            self.delta("tool_use", text)
+        if call.sent and self.open == "tool_use":
+            self.stop()
+
+    def rest_call(self, key: Hashable) -> None:
+        """The call is over and has no input. It goes out once more output or the finish comes."""
+        self.calls[key].resting = self._resting = True
+
+    def end_whole_calls(self) -> None:
+        """End the calls, in order, whose input is already complete."""
+        self._resting = False
+        for key, call in list(self.calls.items()):
+            begun = call.resting or "".join(call.pieces).strip()
+            if not begun or self._whole_input(call) is None:
+                return
+            self.end_call(key)
+
+    def finish(self, finish: Finish) -> None:
+        for key, call in list(self.calls.items()):
+            if finish.stop_reason in CUT_SHORT and not any(call.pieces):
+                del self.calls[key]  # cut before its input began
+            else:
+                self.end_call(key)
+        if self._broken_call and finish.stop_reason not in CUT_SHORT:
+            raise bad_answer("the model called a tool with input that is not a valid JSON object")
+        finish.usage = self.record.usage or Usage()
+        self.record.finished = True
+        super().finish(finish)
+
+    def _open_thinking(self) -> None:
+        if self.open != "thinking":
+            if self._resting:
+                self.end_whole_calls()
+            self.start(empty_block("thinking"))
+
+    def _tool(self, call: ToolCall) -> Json:
+        return self._tools.definitions.get(self._tools.originals.get(call.name, call.name), {})
+
+    def _start_call(self, call: ToolCall) -> None:
+        if not call.name:
+            raise bad_answer("the provider sent a tool call without a name")
+        name = self._tools.originals.get(call.name, call.name)
+        self.start({"type": "tool_use", "id": call.id, "name": name, "input": {}} | call.extra)
+        call.sent = True
+
+    def _whole_input(self, call: ToolCall) -> str | None:
+        """The input as the model wrote it, so that numbers keep their digits. None if broken."""
+        text = "".join(call.pieces)
+        if text.strip() in ("", "null"):
+            return "{}"
+        try:
+            value = json.loads(text)
+        except ValueError:
+            return None
+        takes_object = self._tool(call).get("input_schema", {}).get("type") == "object"
+        return text if isinstance(value, dict) or (self._tool(call) and not takes_object) else None
+
+    def _with_tool_names(self, text: str, *, last: bool = False) -> str:
+        assert self._stand_ins
+        parts: list[str] = []
+        while True:
+            safe, stand_in = self._stand_ins.scan(text, last=last)
+            if stand_in is None:
+                return "".join([*parts, safe])
+            parts += [safe, self._tools.originals[stand_in]]
+            text = ""

@@ -1,0 +1,7 @@
+"""OpenAI Chat Completions, as OpenAI and the many compatible servers speak it."""
+
+from plugboard.wires.chat.builder import build
+from plugboard.wires.chat.decoder import ChatDecoder
+from plugboard.wires.wire import Wire
+
+WIRE = Wire(build, ChatDecoder, key_header="authorization")

@@ -1,0 +1,156 @@
+"""The request as Chat Completions. Strict servers refuse unknown fields, so few are sent."""
+
+from plugboard.core import json, signatures
+from plugboard.core.content import THINKING_KINDS, inner_blocks
+from plugboard.core.json import Json
+from plugboard.wires.history import merged_turns, pdf_name, plain_blocks, source_url, split_result
+from plugboard.wires.wire import Job, Outbound
+
+_SAMPLING = ("temperature", "top_p", "top_k")
+_EXTRAS = ("seed", "presence_penalty", "frequency_penalty")
+
+
+def build(job: Job) -> Outbound:
+    request, profile = job.request, job.profile
+    extras = request.get("extras", {})
+    body: Json = {"model": job.model.upstream_id}
+    if job.stream:
+        body |= {"stream": True, "stream_options": {"include_usage": True}}
+    if profile.max_tokens_field and "max_tokens" in request:
+        body[profile.max_tokens_field] = request["max_tokens"]
+    body |= {name: request[name] for name in _SAMPLING if name in request}
+    body |= {name: extras[name] for name in _EXTRAS if name in extras}
+    if output_format := request.get("output_config", {}).get("format"):
+        schema = {"name": "response", "strict": True, "schema": output_format["schema"]}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if tools := request.get("tools"):
+        body["tools"] = [_tool(job, tool) for tool in tools]
+        body |= _tool_choice(job, request.get("tool_choice", {}))
+    body["messages"] = messages = _messages(job)
+    if profile.tools_key_with_history and any("tool_calls" in message for message in messages):
+        body.setdefault("tools", [])
+    return Outbound("/chat/completions", job.finished_body(body))
+
+
+def _tool(job: Job, tool: Json) -> Json:
+    function = {"name": job.tools.name(tool["name"]), "parameters": tool["input_schema"]}
+    if "description" in tool:
+        function["description"] = tool["description"]
+    if tool.get("strict") and job.profile.strict_tools:
+        function["strict"] = True
+    return _marked(job, {"type": "function", "function": function}, tool)
+
+
+def _tool_choice(job: Job, choice: Json) -> Json:
+    fields: Json = {}
+    if choice.get("type") == "any":
+        fields["tool_choice"] = job.profile.any_tool_word
+    elif choice.get("type") == "tool":
+        function = {"name": job.tools.name(choice["name"])}
+        fields["tool_choice"] = {"type": "function", "function": function}
+    if choice.get("disable_parallel_tool_use") and "parallel_tool_calls" not in job.profile.rejects:
+        fields["parallel_tool_calls"] = False
+    return fields
+
+
+def _messages(job: Job) -> list[Json]:
+    messages: list[Json] = []
+    if system := _content(job, job.request.get("system", [])):
+        messages.append({"role": "system", "content": system})
+    for role, blocks in merged_turns(job.request["messages"]):
+        if role == "assistant":
+            messages += _assistant(job, blocks)
+            continue
+        media: list[Json] = []
+        said: list[Json] = []
+        for block in blocks:
+            if block["type"] == "tool_result":
+                messages.append(_result(job, block, media))
+            else:
+                said.append(block)
+        if (media or said) and (content := _content(job, media + said)):
+            bridge = job.profile.turn_after_results
+            if bridge and messages and messages[-1]["role"] == "tool":
+                messages.append({"role": "assistant", "content": bridge})
+            messages.append({"role": role, "content": content})
+    if messages and messages[-1]["role"] == "assistant":
+        messages[-1] |= job.profile.prefill
+    return messages
+
+
+def _result(job: Job, result: Json, media: list[Json]) -> Json:
+    text, attached = split_result(result)
+    media += attached
+    content: str | list[Json] = text
+    if job.profile.cache != "none":
+        texts = (block for block in inner_blocks(result) if block["type"] == "text")
+        if marked := next((b for b in (result, *texts) if "cache_control" in b), None):
+            content = [_marked(job, {"type": "text", "text": text or "(empty)"}, marked)]
+    call_id = job.tools.result_id(result["tool_use_id"])
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
+    said: list[Json] = []
+    calls: list[Json] = []
+    thoughts: list[Json] = []
+    for block in blocks:
+        if block["type"] == "tool_use":
+            name, arguments = job.tools.name(block["name"]), json.dumps_text(block["input"])
+            function = {"name": name, "arguments": arguments}
+            call_id = job.tools.call_id(block["id"])
+            calls.append({"id": call_id, "type": "function", "function": function})
+        else:
+            (thoughts if block["type"] in THINKING_KINDS else said).append(block)
+    message: Json = {"role": "assistant", "content": _content(job, said) or None}
+    if calls:
+        message["tool_calls"] = calls
+    elif message["content"] is None:
+        return []
+    if job.profile.reasoning_field:
+        message[job.profile.reasoning_field] = ""
+    for thought in thoughts:
+        if (state := signatures.unseal(job.target, thought)) is not None:
+            _replay(message, state, job.tools.with_sent_names(thought.get("thinking", "")))
+    if calls and job.profile.call_stand_in and not any("extra_content" in c for c in calls):
+        calls[0] |= job.profile.call_stand_in
+    return [message]
+
+
+def _replay(message: Json, state: Json, text: str) -> None:
+    """Put back what the decoder sealed. A caller can forge state, so only these fields are set."""
+    if state.get("field") in ("reasoning_content", "reasoning", "reasoning_text"):
+        message[state["field"]] = message.get(state["field"], "") + text
+    if isinstance(details := state.get("reasoning_details"), list):
+        message["reasoning_details"] = message.get("reasoning_details", []) + details
+    if "reasoning_opaque" in state:
+        message["reasoning_opaque"] = state["reasoning_opaque"]
+    if isinstance(by_call := state.get("extra_content"), dict):
+        for call in message.get("tool_calls", ()):
+            if call["id"] in by_call:
+                call["extra_content"] = by_call[call["id"]]
+
+
+def _content(job: Job, blocks: list[Json]) -> str | list[Json]:
+    """A string where one will do: some servers take no list of parts."""
+    if len(blocks) == 1 and blocks[0]["type"] == "text" and job.profile.cache == "none":
+        return str(blocks[0]["text"])
+    parts = [_marked(job, _part(plain), plain) for b in blocks for plain in plain_blocks(b)]
+    if job.profile.cache == "none" and all(part["type"] == "text" for part in parts):
+        return "\n\n".join(part["text"] for part in parts)
+    return parts
+
+
+def _part(block: Json) -> Json:
+    if block["type"] == "text":
+        return {"type": "text", "text": block["text"]}
+    url = source_url(block["source"])
+    if block["type"] == "image":
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "file", "file": {"filename": pdf_name(block), "file_data": url}}
+
+
+def _marked(job: Job, part: Json, block: Json) -> Json:
+    if "cache_control" in block and job.profile.cache != "none":
+        part["cache_control"] = block["cache_control"]
+    return part

@@ -1,0 +1,173 @@
+"""Chat Completions chunks, or a whole completion, retold to the assembler."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from plugboard.core import json
+from plugboard.core.events import Finish
+from plugboard.core.json import Json
+from plugboard.wires.assembler import Assembler
+from plugboard.wires.chat.usage import read_usage
+from plugboard.wires.errors import classify
+from plugboard.wires.wire import Decoder, Job
+
+_STOP_REASONS = {
+    "length": "max_tokens",
+    "max_tokens": "max_tokens",
+    "model_length": "max_tokens",
+    "model_context_window_exceeded": "max_tokens",
+    "content_filter": "refusal",
+    "sensitive": "refusal",
+}
+_FAILURES = ("error", "network_error", "insufficient_system_resource")
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, job: Job, out: Assembler) -> None:
+        super().__init__(job, out)
+        self._reason: str | None = None
+        self._refused = False
+        self._state: Json = {}  # what the model will want back, not yet sealed
+        self._details: list[tuple[Json, list[str]]] = []  # each with the pieces of its text
+        self._issued: dict[str, str] = {}  # our call ids, by the provider's
+        self._slots: dict[Hashable, tuple[int, str | None]] = {}  # the key and id of each index
+        self._last_slot: Hashable = None
+        self._call_count = 0
+
+    def event(self, payload: Json) -> None:
+        if usage := payload.get("usage"):
+            self.out.record.usage = read_usage(usage)
+        choices = payload.get("choices")
+        if not choices:
+            return
+        choice = choices[0]
+        if delta := choice.get("delta"):
+            text = delta.get("content")
+            if len(delta) == 1 and type(text) is str and not self._state:
+                self.out.text(text)
+            else:
+                self._delta(delta)
+        if choice.get("finish_reason") or "usage" in choice or "error" in choice:
+            self._ending(choice, payload)
+
+    def whole(self, payload: Json) -> None:
+        choice = payload["choices"][0]
+        message = choice["message"]
+        if calls := message.get("tool_calls"):
+            message["tool_calls"] = [call | {"index": n} for n, call in enumerate(calls)]
+        choice["delta"] = message
+        self.event(payload)
+        self.end(marked=True)
+
+    def end(self, *, marked: bool) -> None:
+        if self._reason is None and not (marked and self.out.record.output_chars):
+            return
+        if self.out.calls or self.out.open == "thinking":  # elsewhere no model needs its state
+            self._seal()
+        reason = "refusal" if self._refused else _STOP_REASONS.get(self._reason or "", "end_turn")
+        self.out.finish(Finish(reason))
+
+    def _ending(self, choice: Json, payload: Json) -> None:
+        reason = choice.get("finish_reason")
+        if choice.get("error") or reason in _FAILURES:
+            raise classify(None, choice.get("error") or f"the model stopped with {reason}")
+        self._reason = str(reason) if reason else self._reason
+        if usage := choice.get("usage") or payload.get("x_groq", {}).get("usage"):
+            self.out.record.usage = read_usage(payload.get("usage") or usage)
+
+    def _delta(self, delta: Json) -> None:
+        self._reasoning(delta)
+        content = delta.get("content")
+        if isinstance(content, list):
+            for part in content:
+                self._part(part)
+        elif content:
+            self._text(content)
+        if delta.get("refusal"):
+            self._refused = True
+            self._text(delta["refusal"])
+        for call in delta.get("tool_calls") or ():
+            self._call(call)
+
+    def _part(self, part: Json) -> None:
+        if part.get("type") == "thinking":
+            inner = part["thinking"]
+            for piece in [{"text": inner}] if isinstance(inner, str) else inner:
+                self.out.thinking(piece.get("text", ""))
+        elif part.get("text"):
+            self._text(part["text"])
+
+    def _text(self, text: str) -> None:
+        if self.out.open == "thinking" or self.out.calls:
+            self._seal()
+        self.out.text(text)
+
+    def _reasoning(self, delta: Json) -> None:
+        detailed = "".join([self._detail(d) for d in delta.get("reasoning_details") or ()])
+        for field in _REASONING_FIELDS:
+            if text := delta.get(field):
+                self.out.thinking(text)  # the details repeat it
+                if field in (self.job.profile.reasoning_field, "reasoning_text"):
+                    self._state["field"] = field
+                break
+        else:
+            self.out.thinking(detailed)
+        if opaque := delta.get("reasoning_opaque"):
+            self._state["reasoning_opaque"] = opaque
+
+    def _detail(self, detail: Json) -> str:
+        """Keep an entry of `reasoning_details`, joined to its neighbour if it continues it."""
+        self._state["reasoning_details"] = None  # filled in when it is sealed
+        kind = detail.get("type")
+        text: str = detail.get(_DETAIL_TEXT.get(kind or "", "")) or ""
+        last = self._details[-1][0] if self._details else {}
+        same = last.get("type") == kind and last.get("index") == detail.get("index")
+        if kind in _DETAIL_TEXT and same and not last.get("signature"):
+            last |= {name: value for name, value in detail.items() if value}
+            self._details[-1][1].append(text)
+        else:
+            self._details.append((dict(detail), [text]))
+        return text
+
+    def _seal(self) -> None:
+        state, self._state = self._state, {}
+        if self._details:
+            state["reasoning_details"] = [self._joined(*entry) for entry in self._details]
+            self._details = []
+        if state:
+            self.out.seal(state)
+
+    def _joined(self, detail: Json, pieces: list[str]) -> Json:
+        if field := _DETAIL_TEXT.get(detail.get("type", "")):
+            detail[field] = "".join(pieces)
+        if detail.get("id") in self._issued:
+            detail["id"] = self._issued[detail["id"]]
+        return detail
+
+    def _call(self, delta: Json) -> None:
+        function, call_id = delta.get("function") or {}, delta.get("id") or None
+        name: str = function.get("name") or ""
+        slot = delta.get("index")
+        if slot is None:
+            slot = call_id or (object() if name else self._last_slot)
+        self._last_slot = slot
+        key, known_id = self._slots.get(slot, (None, None))
+        call = self.out.calls.get(key)
+        # Some servers give every call index 0, and tell them apart only by id.
+        if key is None or (name and call_id and known_id and call_id != known_id):
+            key = self._call_count = self._call_count + 1
+            self._slots[slot] = key, call_id
+            call = self.out.call(key, call_id, name)
+            self._issued[call_id or ""] = call.id
+        elif call and not call.name:
+            call.name = name
+        if call and (extra := delta.get("extra_content")):
+            self._state.setdefault("extra_content", {})[call.id] = extra
+        arguments: Any = function.get("arguments")
+        if arguments and (call or str(arguments).strip()):
+            if self._state and self.out.is_eager(key) and not self.out.calls[key].sent:
+                self._seal()
+            text = arguments if isinstance(arguments, str) else json.dumps_text(arguments)
+            self.out.arguments(key, text)

@@ -1,0 +1,76 @@
+"""What the wires that are not Anthropic's all have to do to a conversation."""
+
+from typing import Any
+
+from plugboard.core.content import as_blocks, text_block
+from plugboard.core.json import Json
+
+
+def merged_turns(messages: list[Json]) -> list[tuple[str, list[Json]]]:
+    """Roles with their blocks. Neighbours of one role are joined, and empty turns left out."""
+    turns: list[tuple[str, list[Json]]] = []
+    joined = False
+    for message in messages:
+        role, blocks = message["role"], message["content"]
+        if turns and turns[-1][0] == role:
+            if not joined:
+                turns[-1], joined = (role, list(turns[-1][1])), True
+            turns[-1][1].extend(blocks)
+        elif blocks:
+            turns.append((role, blocks))
+            joined = False
+    return turns
+
+
+def plain_blocks(block: Json) -> list[Json]:
+    """A block as text, images and PDFs only. Its cache mark moves to the last of them."""
+    kind = block["type"]
+    if kind == "text":
+        return [block] if block["text"] else []
+    if kind == "compaction":
+        return as_blocks(block.get("content", ""))
+    if kind == "tool_reference":
+        return [reference_as_text(block)]
+    if kind != "document":
+        return [block]
+    source = block["source"]
+    heading = "\n".join(filter(None, (block.get("title"), block.get("context"))))
+    if source["type"] not in ("text", "content"):
+        return [*as_blocks(block.get("context", "")), block]
+    body = as_blocks(source["data" if source["type"] == "text" else "content"])
+    blocks = [*as_blocks(heading), *body]
+    if blocks and "cache_control" in block:
+        blocks[-1] = blocks[-1] | {"cache_control": block["cache_control"]}
+    return blocks
+
+
+def reference_as_text(block: Json) -> Json:
+    return text_block(f"The tool {block['tool_name']} is now available.")
+
+
+def split_result(result: Json) -> tuple[str, list[Json]]:
+    """A tool result's text, and the media that must follow the results in a user turn."""
+    content = result.get("content", "")
+    media: list[Json] = []
+    if type(content) is not str:
+        blocks = [plain for block in content for plain in plain_blocks(block)]
+        media = [block for block in blocks if block["type"] != "text"]
+        content = "\n\n".join(block["text"] for block in blocks if block["type"] == "text")
+        if media and not content:
+            content = "The result is attached to the next message."
+    return f"Error: {content}" if result.get("is_error") else content, media
+
+
+def source_url(source: Json) -> str:
+    if source["type"] == "url":
+        return str(source["url"])
+    return f"data:{source['media_type']};base64,{source['data']}"
+
+
+def pdf_name(document: Json) -> str:
+    return str(document.get("title") or "document").removesuffix(".pdf") + ".pdf"
+
+
+def count(value: Any) -> int:
+    """A token count from a provider, which may be null or nonsense."""
+    return int(value) if type(value) in (int, float) and 0 < value < 2**40 else 0

@@ -1,0 +1,88 @@
+"""Reads a provider's 200 answer, whether it is a stream or one JSON value."""
+
+from plugboard.core import json
+from plugboard.core.errors import ApiError, Fault, bad_answer
+from plugboard.wires.errors import classify
+from plugboard.wires.sse import ERROR_MARK, MAX_EVENT_BYTES, SseFramer
+from plugboard.wires.wire import Decoder
+
+_LEAD = b"\xef\xbb\xbf \t\r\n"  # a byte-order mark, or padding sent to keep the line open
+_MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+
+
+class AnswerReader:
+    """Goes by the first byte, since some providers send a wrong content type or none."""
+
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder, self._out = decoder, decoder.out
+        self._framer: SseFramer | None = None
+        self._whole = bytearray()
+        self._saw_event = False
+
+    def feed(self, chunk: bytes) -> None:
+        if self._framer is None and not self._whole:
+            chunk = chunk.lstrip(_LEAD)
+            if chunk[:1] not in b"{[":
+                self._framer = SseFramer()
+        if self._framer:
+            self._decode(self._framer.feed(chunk))
+            return
+        self._whole += chunk
+        if len(self._whole) > MAX_EVENT_BYTES:
+            raise bad_answer(f"the provider's answer is more than {MAX_EVENT_BYTES >> 20} MiB")
+
+    def close(self) -> None:
+        """The body has ended. Raises unless the answer is complete."""
+        if self._whole:
+            self._decode_whole()
+        elif self._framer:
+            self._decode(self._framer.close())
+        if self._saw_event and not self._out.finished:
+            self._decoder.end(marked=False)
+        if not self._saw_event:
+            raise bad_answer("the provider answered 200 with neither an event stream nor JSON")
+        if not self._out.finished:
+            problem = "the provider's stream ended before the answer was complete"
+            raise ApiError(502, problem, fault=Fault.OUTAGE, reason=problem)
+
+    def _decode(self, events: list[bytes]) -> None:
+        out, parse, decode = self._out, self._decoder.parse, self._decoder.event
+        for data in events:
+            if out.finished:
+                return
+            self._saw_event = True
+            try:
+                payload = parse(data)
+            except ValueError:
+                self._not_json(data.strip())
+                continue
+            try:
+                if payload.get("error"):
+                    raise classify(None, payload)
+                decode(payload)
+            except _MISSHAPEN as error:
+                raise bad_answer("the provider sent an event of an unexpected shape") from error
+
+    def _not_json(self, data: bytes) -> None:
+        if data == b"[DONE]":
+            self._decoder.end(marked=True)
+        elif data.startswith(ERROR_MARK):
+            raise classify(None, data[1:])
+        elif data:
+            raise bad_answer("the provider sent an event that is not valid JSON")
+
+    def _decode_whole(self) -> None:
+        self._saw_event = True
+        try:
+            answer = json.loads(bytes(self._whole))
+            # A list is a stream that came without SSE framing, as Gemini's can.
+            is_stream = isinstance(answer, list)
+            for payload in answer if is_stream else [answer]:
+                if payload.get("error"):
+                    raise classify(None, payload)
+                if not self._out.finished:
+                    (self._decoder.event if is_stream else self._decoder.whole)(payload)
+        except _MISSHAPEN as error:
+            raise bad_answer(
+                "the provider's answer is not the JSON that its API defines"
+            ) from error

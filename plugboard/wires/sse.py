@@ -1,0 +1,48 @@
+"""Frames server-sent events from raw reads, which may end anywhere."""
+
+from plugboard.core.errors import bad_answer
+
+MAX_EVENT_BYTES = 64 * 2**20
+ERROR_MARK = b"\0"  # leads the data of an `event: error`, which need not say so itself
+
+
+class SseFramer:
+    def __init__(self) -> None:
+        self._partial = bytearray()  # a line without its end
+        self._data: list[bytes] = []
+        self._size = 0  # of what has been read since the last event
+        self._is_error = False
+        self._after_cr = False
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        """The data of each event that this read completes."""
+        if self._after_cr and chunk.startswith(b"\n"):
+            chunk = chunk[1:]
+        lines = chunk.splitlines()
+        last = chunk[-1:]
+        self._after_cr = last == b"\r"
+        unfinished = b"" if last in b"\r\n" else lines.pop()
+        if self._partial and lines:
+            lines[0], self._partial = bytes(self._partial) + lines[0], bytearray()
+        if unfinished:
+            self._partial += unfinished
+        events, data = [], self._data
+        for line in lines:
+            if not line:
+                if data:
+                    event = data[0] if len(data) == 1 else b"\n".join(data)
+                    events.append(ERROR_MARK + event if self._is_error else event)
+                    data.clear()
+                self._is_error = False
+            elif line[:5] == b"data:":
+                data.append(line[5:])
+            elif line in (b"event: error", b"event:error"):
+                self._is_error = True
+        self._size = self._size + len(chunk) if not events and (data or self._partial) else 0
+        if self._size > MAX_EVENT_BYTES:
+            raise bad_answer(f"the provider sent an event of more than {MAX_EVENT_BYTES >> 20} MiB")
+        return events
+
+    def close(self) -> list[bytes]:
+        """Some servers leave out the blank line after their last event."""
+        return self.feed(b"\n\n\n")

@@ -1,0 +1,71 @@
+"""Tool names and call ids, mapped to what a provider takes and back. Always the same way."""
+
+import hashlib
+import re
+import string
+
+from plugboard.core.content import walk
+from plugboard.core.exchange import new_id
+from plugboard.core.json import Json
+from plugboard.core.profile import Profile
+
+_ALPHANUMERIC = string.ascii_letters + string.digits
+_UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+
+
+class ToolBook:
+    def __init__(self, request: Json, profile: Profile) -> None:
+        self._request, self._profile = request, profile
+        self._names: dict[str, str] = {}
+        self._sent_ids: dict[str, str] = {}
+        self._repeats: dict[str, int] = {}
+        self._taken_ids: set[str] | None = None
+        self.originals: dict[str, str] = {}  # by stand-in name
+        self.definitions: dict[str, Json] = {t["name"]: t for t in request.get("tools", ())}
+
+    def name(self, name: str) -> str:
+        """The name as the provider will see it."""
+        sent = self._names.get(name)
+        if sent is None:
+            sent = name
+            if not self._profile.tool_name.fullmatch(name):
+                # The end of a long name tells its tools apart, so it is kept with the start.
+                safe = _UNSAFE.sub("_", name if len(name) <= 52 else f"{name[:20]}_{name[-31:]}")
+                sent = f"{'' if safe[0].isalpha() else 't'}{safe}_{_digest(name, 10)}"
+                self.originals[sent] = name
+            self._names[name] = sent
+        return sent
+
+    def call_id(self, call_id: str) -> str:
+        """The id to send for a call in the history. A repeated one gets an id of its own."""
+        repeats = self._repeats[call_id] = self._repeats.get(call_id, -1) + 1
+        sent = call_id
+        if repeats or not self._profile.tool_id.fullmatch(call_id):
+            sent = _digest(f"{repeats} {call_id}", self._profile.tool_id_length)
+        self._sent_ids[call_id] = sent
+        return sent
+
+    def result_id(self, call_id: str) -> str:
+        return self._sent_ids.get(call_id, call_id)
+
+    def issue_id(self, providers_id: str | None) -> str:
+        """The id that the caller gets for a new call. Claude's own are kept, unless repeated."""
+        if self._profile.claude and providers_id and providers_id.startswith("toolu_"):
+            if self._taken_ids is None:
+                blocks = walk(self._request["messages"])
+                self._taken_ids = {block["id"] for block in blocks if block["type"] == "tool_use"}
+            if providers_id not in self._taken_ids:
+                self._taken_ids.add(providers_id)
+                return providers_id
+        return new_id("toolu_")
+
+    def with_sent_names(self, reasoning: str) -> str:
+        """Reasoning text as the model wrote it, before its stand-in names were put back."""
+        for sent, original in self.originals.items():
+            reasoning = reasoning.replace(original, sent)
+        return reasoning
+
+
+def _digest(text: str, length: int) -> str:
+    digest = hashlib.shake_256(text.encode()).digest(length)
+    return "".join(_ALPHANUMERIC[byte % len(_ALPHANUMERIC)] for byte in digest)

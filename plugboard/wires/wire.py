@@ -1,0 +1,87 @@
+"""What a wire is given, and what it must supply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from plugboard.core import json
+from plugboard.core.exchange import Exchange
+from plugboard.core.json import Json
+from plugboard.core.profile import Spelling
+from plugboard.wires.assembler import Assembler
+from plugboard.wires.toolbook import ToolBook
+
+
+class Job:
+    """One request for one model, as the chain left it."""
+
+    def __init__(self, exchange: Exchange, request: Json) -> None:
+        self.exchange, self.request = exchange, request
+        self.target, self.reasoning = exchange.target, exchange.reasoning
+        self.model, self.profile = self.target.model, self.target.model.profile
+        self.tools = ToolBook(request, self.profile)
+        # A whole answer is cheaper to read, but only a stream shows when output begins.
+        timed = exchange.first_output_timeout is not None
+        self.stream = exchange.streamed or timed or self.profile.always_stream
+
+    def finished_body(self, body: Json) -> Json:
+        """The wire's body with what is data laid over it: thinking, the profile, the variant."""
+        if self.profile.cache_key_field:
+            body[self.profile.cache_key_field] = self.exchange.conversation
+        thinking = self._thinking_fields(self.profile.thinking)
+        for overlay in (*thinking, self.profile.body, self.reasoning.body):
+            if overlay:
+                body = json.merged(body, overlay)
+        return body
+
+    def _thinking_fields(self, spelling: Spelling) -> list[Json]:
+        reasoning = self.reasoning
+        overlays = [] if reasoning.on is None else [spelling.on if reasoning.on else spelling.off]
+        if reasoning.effort:
+            overlays.append(_filled(spelling.effort, "$effort", reasoning.effort))
+        if reasoning.budget:
+            overlays.append(_filled(spelling.budget, "$budget", reasoning.budget))
+        return overlays
+
+
+def _filled(template: Any, slot: str, value: str | int) -> Any:
+    if isinstance(template, dict):
+        return {key: _filled(inner, slot, value) for key, inner in template.items()}
+    return value if template == slot else template
+
+
+@dataclass(slots=True)
+class Outbound:
+    path: str  # after the base URL
+    body: Json
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+class Decoder(ABC):
+    """Tells an assembler what a provider said. It must never depend on which vendor that is."""
+
+    # A wire whose events hold tool input as JSON values, not as text, needs `json.loads`.
+    parse: Callable[[bytes], Any] = staticmethod(json.loads_chunk)
+
+    def __init__(self, job: Job, out: Assembler) -> None:
+        self.job, self.out = job, out
+
+    @abstractmethod
+    def event(self, payload: Json) -> None:
+        """One event of a stream."""
+
+    @abstractmethod
+    def whole(self, payload: Json) -> None:
+        """An answer that came as one JSON object."""
+
+    @abstractmethod
+    def end(self, *, marked: bool) -> None:
+        """The stream is over, with `[DONE]` if marked. Finish here if the answer is whole."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wire:
+    build: Callable[[Job], Outbound]
+    decoder: type[Decoder]
+    key_header: str  # "authorization" takes a bearer token
