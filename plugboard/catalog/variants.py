@@ -1,0 +1,46 @@
+"""A model's variants, from the catalog's reasoning options and what its profile can spell."""
+
+from collections.abc import Iterable
+
+from plugboard.core.json import Json
+from plugboard.core.model import Variant
+from plugboard.core.profile import Profile
+
+_DEFAULT_MAX_BUDGET = 31_999
+# For a model that takes a budget where its variants are named like efforts.
+_BUDGETS = {"minimal": 1024, "low": 4096, "medium": 8192, "high": 16_000, "xhigh": 24_000}
+
+
+def catalog_variants(facts: Json, profile: Profile, max_output: int | None) -> dict[str, Variant]:
+    if "reasoning_options" not in facts:
+        return named_variants(profile.variants, profile)
+    options = {option.get("type"): option for option in facts["reasoning_options"]}
+    spelling, variants = profile.thinking, {}
+    efforts = [e for e in options.get("effort", {}).get("values", ()) if e not in (None, "default")]
+    if efforts:
+        variants = named_variants(efforts, profile)
+    elif "budget_tokens" in options and spelling.budget:
+        ceilings = (options["budget_tokens"].get("max"), max_output and max_output - 1)
+        most = min(filter(None, (*ceilings, profile.max_budget)), default=_DEFAULT_MAX_BUDGET)
+        budgets = {"high": (most + 1) // 2, "max": most}
+        variants = {name: Variant(name, budget=budget) for name, budget in budgets.items()}
+    if "toggle" in options:
+        if not variants and (spelling.on or (spelling.budget and not spelling.effort)):
+            variants = named_variants(["thinking"], profile)
+        if spelling.off:
+            variants = named_variants(["none"], profile) | variants
+    return variants
+
+
+def named_variants(names: Iterable[str], profile: Profile) -> dict[str, Variant]:
+    return {name: _named(name, profile) for name in names}
+
+
+def _named(name: str, profile: Profile) -> Variant:
+    spelling = profile.thinking
+    if name == "none":
+        return Variant(name, effort=None if spelling.off else name)
+    if spelling.budget and not spelling.effort:
+        most = profile.max_budget or _DEFAULT_MAX_BUDGET
+        return Variant(name, budget=most if name == "max" else _BUDGETS.get(name, _BUDGETS["high"]))
+    return Variant(name, None if name == "thinking" else name, profile.effort_budget)

@@ -1,0 +1,73 @@
+"""Ends a provider call that has gone silent, with one timer for the call and none for a chunk."""
+
+import asyncio
+import time
+from types import TracebackType
+
+import aiohttp
+
+from plugboard.core.errors import ApiError, Fault
+from plugboard.core.exchange import Exchange, ProviderCall
+
+_LOOKS = 8  # in each period of allowed silence, so a stall is ended at most an eighth late
+
+
+class Watchdog:
+    """Guards the wait for headers as a context manager, and then the body that it `watch`es."""
+
+    def __init__(self, exchange: Exchange, record: ProviderCall, silence: float) -> None:
+        self._exchange, self._record, self._silence = exchange, record, silence
+        self.reads = self._reads_seen = 0
+        self._started = self._heard = time.monotonic()
+        self._first_output = exchange.first_output_timeout
+        self._waiting = asyncio.timeout(None)
+        self._content: aiohttp.StreamReader | None = None
+        self._error: ApiError | None = None
+        self._wind(self._first_output or silence)
+
+    async def __aenter__(self) -> None:
+        await self._waiting.__aenter__()
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            await self._waiting.__aexit__(kind, error, traceback)
+        except TimeoutError as expired:
+            raise self._error or expired from None
+
+    def watch(self, content: aiohttp.StreamReader) -> aiohttp.StreamReader:
+        self._content = content
+        self.reads += 1
+        if self._error:  # it ran out just as the headers came
+            raise self._error
+        return content
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _wind(self, at_most: float) -> None:
+        delay = min(at_most, self._silence / _LOOKS)
+        self._timer = asyncio.get_running_loop().call_later(max(delay, 0.001), self._look)
+
+    def _look(self) -> None:
+        now = time.monotonic()
+        if self.reads != self._reads_seen:
+            self._reads_seen, self._heard = self.reads, now
+        left, problem = self._heard + self._silence - now, f"was silent for {self._silence:g} s"
+        first = self._first_output
+        waits = first and not (self._record.output_chars or self._exchange.committed)
+        if first and waits and self._started + first - now < left:
+            left, problem = self._started + first - now, f"gave no output within {first:g} s"
+        if left > 0:
+            self._wind(left)
+            return
+        problem = f"the provider {problem}"
+        self._error = ApiError(504, problem, fault=Fault.TIMEOUT, reason=problem)
+        if self._content is None:
+            self._waiting.reschedule(0)
+        else:
+            self._content.set_exception(self._error)

@@ -1,0 +1,54 @@
+"""[server] and [log]."""
+
+import ipaddress
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+
+from plugboard.core.section import Section
+from plugboard.settings.paths import ConfigPath
+
+Level = Literal["debug", "info", "warning", "error", "off"]
+Network = Annotated[
+    ipaddress.IPv4Network | ipaddress.IPv6Network,
+    BeforeValidator(lambda text: ipaddress.ip_network(text, strict=False)),
+]
+
+
+class ServerSettings(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65535)] = 4010
+    data_dir: ConfigPath = Field(default_factory=lambda: user_data_path("plugboard"))
+    discover_providers: bool = True
+    workers: PositiveInt = 1
+    trusted_proxies: tuple[Network, ...] = ()
+    allowed_origins: frozenset[str] = frozenset()
+
+    max_tools: PositiveInt = 512
+    drop_unsupported_params: bool = True
+    max_body_bytes: PositiveInt = 32 * 2**20
+    large_bodies_bytes: PositiveInt = 256 * 2**20  # of all bodies over 1 MiB in memory at once
+
+    # Seconds.
+    body_timeout: PositiveFloat = 60
+    send_timeout: PositiveFloat = 60
+    commit_after: PositiveFloat = 45
+    ping_interval: PositiveFloat = 15
+    drain_timeout: PositiveFloat = 60
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(self.host)
+
+
+class LogSettings(Section):
+    level: Level = "info"
+    stages: dict[str, Level] = Field(default_factory=dict)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower().removesuffix(".") == "localhost"
