@@ -1,0 +1,25 @@
+"""The built-in stages, one module each."""
+
+ORDER = (
+    # Once for each request.
+    "auth",
+    "origin",
+    "validate",
+    "route",
+    "policy",
+    "files",
+    "limits",
+    "fallback",
+    # Once for each attempt.
+    "media",
+    "lift",
+    "tools",
+    "structured",
+    "cache",
+    "thinking",
+    "params",
+    "stream",
+)
+
+# Off until the config names them. Each comes after the stage given here.
+OPTIONAL = {"app_tools": "policy"}

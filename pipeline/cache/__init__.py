@@ -1,0 +1,28 @@
+"""Places the prompt cache's breakpoints, for the routes that take them."""
+
+from typing import Literal
+
+from aiohttp import web
+
+from pipeline.cache.plan import apply_plan, plan_cache
+from plugboard import Handler, Options, Stage, exchange_of
+
+
+class CacheOptions(Options):
+    mode: Literal["auto", "caller"] = "auto"
+
+
+def stage(options: CacheOptions) -> Stage:
+    async def cache(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange = exchange_of(request)
+        placement = exchange.target.model.profile.cache
+        if placement == "none":  # the wires send no marks for such a model
+            exchange.note(breakpoints=0)
+        else:
+            plan = plan_cache(exchange.request, placement, trust_caller=options.mode == "caller")
+            exchange.request = apply_plan(exchange.request, plan)
+            ttls = list(filter(None, plan.values()))
+            exchange.note(breakpoints=len(ttls), one_hour=ttls.count("1h"))
+        return await handler(request)
+
+    return cache

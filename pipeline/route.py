@@ -1,0 +1,15 @@
+"""Resolves the model's name to the targets that may answer, for this app."""
+
+from aiohttp import web
+
+from plugboard import Gateway, Handler, Stage, exchange_of
+
+
+def stage(gateway: Gateway) -> Stage:
+    async def route(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange = exchange_of(request)
+        exchange.follow(gateway.router.resolve)
+        exchange.note(targets=[target.id for target in exchange.route.targets])
+        return await handler(request)
+
+    return route

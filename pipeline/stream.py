@@ -1,0 +1,54 @@
+"""Asks the model, and writes its answer in the caller's API: as a stream, whole, or as a count."""
+
+from time import perf_counter
+
+from aiohttp import web
+
+from plugboard import (
+    Answer,
+    AnswerSource,
+    EventStream,
+    Gateway,
+    Handler,
+    Stage,
+    estimate_tokens,
+    exchange_of,
+    json_response,
+)
+
+
+def stage(gateway: Gateway) -> Stage:
+    async def stream(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange = exchange_of(request)
+        if exchange.counting:
+            count = {"input_tokens": estimate_tokens(exchange.request)}
+            exchange.note(**count)
+            return json_response(count)
+        exchange.note(target=exchange.target.id, wire=exchange.target.model.wire)
+        async with AnswerSource(exchange, gateway.ask) as source:
+            if exchange.streamed:
+                return await _relay(source, EventStream(request, exchange, gateway.settings.server))
+            answer = Answer()
+            async for events in source.batches:
+                answer.add(source.filtered(events))
+        exchange.note(stop_reason=answer.finish.stop_reason)
+        return json_response(exchange.encoder.whole(answer))
+
+    return stream
+
+
+async def _relay(source: AnswerSource, out: EventStream) -> EventStream:
+    exchange = source.exchange
+    try:
+        async for events in source.batches:
+            if exchange.first_output is None:
+                exchange.first_output = perf_counter()
+                exchange.note(first_output_ms=round((perf_counter() - exchange.started) * 1e3, 1))
+            if exchange.holds_answer and not exchange.committed:
+                await out.send_events([])
+            if events := source.filtered(events):
+                await out.send_events(events)
+    finally:
+        out.stop_waiting()
+    exchange.note(stop_reason=out.finish and out.finish.stop_reason)
+    return out

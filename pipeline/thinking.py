@@ -1,0 +1,132 @@
+"""Picks the model's variant, and keeps each thinking block from all but the model that made it."""
+
+from aiohttp import web
+
+from plugboard import (
+    THINKING_KINDS,
+    Exchange,
+    Handler,
+    Json,
+    Model,
+    Reasoning,
+    Variant,
+    exchange_of,
+    issued_by,
+)
+
+_RANKS = {"minimal": 1, "low": 2, "medium": 3, "high": 4, "thinking": 4, "xhigh": 5, "max": 6}
+_MIN_BUDGET = 1024
+
+
+async def stage(request: web.Request, handler: Handler) -> web.StreamResponse:
+    exchange = exchange_of(request)
+    _drop_foreign_thinking(exchange)
+    mode = exchange.request.get("thinking", {}).get("type")
+    is_asked = mode in ("enabled", "adaptive")
+    wants_text = exchange.request.get("extras", {}).get("show_thinking", False)
+    exchange.show_thinking = mode not in (None, "disabled") or wants_text
+    variant, exchange.reasoning = _decide(exchange, mode, is_asked)
+    if is_asked and variant is None:
+        exchange.headers["x-plugboard-thinking"] = "unavailable"
+    exchange.note(variant=variant.name if variant else "unavailable" if is_asked else None)
+    return await handler(request)
+
+
+def _decide(
+    exchange: Exchange, mode: str | None, is_asked: bool
+) -> tuple[Variant | None, Reasoning]:
+    request, target, model = exchange.request, exchange.target, exchange.target.model
+    effort = request.get("output_config", {}).get("effort")
+    if target.variant:
+        variant: Variant | None = model.variants[target.variant]
+    elif effort == "none" or (mode and not is_asked):
+        return None, _off(model, effort)
+    elif effort or is_asked:
+        variant = _nearest(model, effort or _band(request["thinking"].get("budget_tokens")))
+    else:
+        variant = None
+    if variant is None:
+        return None, Reasoning()
+    if variant.name == "none":
+        return variant, Reasoning(False, variant.effort, body=variant.body)
+    if model.profile.effort_without_thinking and not target.variant:
+        if not is_asked:
+            return variant, Reasoning(effort=variant.effort, body=variant.body)
+        if mode == "adaptive" and not effort and not variant.budget:  # the model's own default
+            return Variant("adaptive"), Reasoning(True)
+    budget = variant.budget and _fitted_budget(variant.budget, request, model)
+    if variant.budget and not budget:
+        return None, Reasoning(effort=variant.effort)
+    return variant, Reasoning(True, variant.effort, budget, variant.body)
+
+
+def _off(model: Model, effort: str | None) -> Reasoning:
+    none = model.variants.get("none")
+    if none:
+        return Reasoning(False, none.effort, body=none.body)
+    if not model.profile.effort_without_thinking:
+        return Reasoning(False if model.profile.claude else None)
+    # Claude takes its highest efforts only while it thinks.
+    usable = effort in model.variants and _RANKS.get(effort or "", 0) <= _RANKS["high"]
+    return Reasoning(False if model.profile.thinking.off else None, effort if usable else None)
+
+
+def _band(budget: int | None) -> str:
+    if budget is None:
+        return "medium"
+    return "low" if budget <= 4096 else "medium" if budget <= 16384 else "high"
+
+
+def _nearest(model: Model, wanted: str) -> Variant | None:
+    """That variant, else the nearest above it, else the highest."""
+    ranked = sorted((v for v in model.variants.values() if v.name in _RANKS), key=_rank)
+    above = [variant for variant in ranked if _rank(variant) >= _RANKS[wanted]]
+    return above[0] if above else ranked[-1] if ranked else None
+
+
+def _rank(variant: Variant) -> int:
+    return _RANKS[variant.name]
+
+
+def _fitted_budget(budget: int, request: Json, model: Model) -> int | None:
+    """A budget that leaves room for the answer. None where the model cannot think on this turn."""
+    if model.profile.budget_needs_history and not _may_start_thinking(request["messages"]):
+        return None
+    limit = model.output_limit(request.get("max_tokens"))
+    if limit is None or budget < limit:
+        return budget
+    asked = request.get("thinking", {}).get("budget_tokens", limit)
+    fitted: int = asked if asked < limit else max(limit // 2, _MIN_BUDGET)
+    return fitted if fitted < limit else None
+
+
+def _may_start_thinking(turns: list[Json]) -> bool:
+    """Not under a prefill, nor inside a tool loop whose first turn has no thinking to replay."""
+    if turns[-1]["role"] == "assistant":
+        return False
+    opening, results = None, False
+    for turn in reversed(turns):
+        if turn["role"] != "assistant":
+            results |= any(block["type"] == "tool_result" for block in turn["content"])
+        elif results or any(block["type"] == "tool_use" for block in turn["content"]):
+            opening, results = turn["content"], False
+        else:
+            break
+    return not opening or opening[0]["type"] in THINKING_KINDS
+
+
+def _drop_foreign_thinking(exchange: Exchange) -> None:
+    turns, target, dropped = list(exchange.request["messages"]), exchange.target, 0
+    for index, turn in enumerate(turns):
+        for block in turn["content"]:
+            if block["type"] in THINKING_KINDS:
+                blocks = turn["content"]
+                kept = [
+                    b for b in blocks if b["type"] not in THINKING_KINDS or issued_by(target, b)
+                ]
+                dropped += len(blocks) - len(kept)
+                turns[index] = turn | {"content": kept}
+                break
+    if dropped:
+        exchange.update(messages=turns)
+        exchange.note(blocks_dropped=dropped)

@@ -1,0 +1,47 @@
+"""Reads the body, and has the route's front turn it into the one request model."""
+
+from aiohttp import web
+
+from plugboard import (
+    ApiError,
+    Exchange,
+    Gateway,
+    Handler,
+    Stage,
+    check_request,
+    exchange_of,
+    invalid,
+    json,
+)
+
+
+def stage(gateway: Gateway) -> Stage:
+    max_tools = gateway.settings.server.max_tools
+
+    async def validate(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange = exchange_of(request)
+        # A page can send other types to any address without asking first.
+        content_type = request.headers.get("content-type", "").partition(";")[0]
+        if content_type.strip().lower() != "application/json":
+            raise ApiError(415, "Content-Type must be application/json")
+        _parse(exchange, await gateway.read_body(request), exchange.app.max_tools or max_tools)
+        return await handler(request)
+
+    return validate
+
+
+def _parse(exchange: Exchange, raw: bytes, max_tools: int) -> None:
+    try:
+        body = json.loads(raw.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise invalid("body", f"is not valid JSON: {error}") from None
+    if not isinstance(body, dict):
+        raise invalid("body", "must be a JSON object")
+    if isinstance(model := body.get("model"), str):
+        exchange.asked_model = model[:512]
+    parsed, exchange.encoder = exchange.front.parse(body, exchange)
+    check_request(parsed, max_tools=max_tools, counting=exchange.counting)
+    exchange.request = parsed
+    exchange.streamed = bool(parsed.get("stream")) and not exchange.counting
+    sizes = {"messages": len(parsed["messages"]), "tools": len(parsed.get("tools", ()))}
+    exchange.note(front=exchange.front.name, bytes=len(raw), **sizes, stream=exchange.streamed)

@@ -1,0 +1,97 @@
+"""plugboard's public API: all that a stage needs. The built-in stages use nothing else."""
+
+from plugboard.core import json
+from plugboard.core.app import App, matches
+from plugboard.core.blocks import Answer
+from plugboard.core.checks import ANSWER_TOOL, check_request
+from plugboard.core.content import (
+    THINKING_KINDS,
+    inner_blocks,
+    path_of,
+    rewrite_blocks,
+    split_billing_line,
+    text_block,
+    walk,
+)
+from plugboard.core.errors import ApiError, ConfigError, Fault, invalid, quoted
+from plugboard.core.events import (
+    Ask,
+    BlockStart,
+    BlockStop,
+    Delta,
+    Event,
+    Finish,
+    RawDelta,
+    Usage,
+)
+from plugboard.core.exchange import Exchange, ProviderCall
+from plugboard.core.json import Json
+from plugboard.core.model import Model, Reasoning, Target, Variant
+from plugboard.core.profile import Profile
+from plugboard.core.request import KNOWN_FIELDS
+from plugboard.core.scanner import Scanner
+from plugboard.core.schemas import subschemas
+from plugboard.core.section import Section as Options
+from plugboard.core.settlement import Settlement, settle
+from plugboard.core.signatures import issued_by
+from plugboard.core.tokens import estimate_tokens
+from plugboard.server.answer import AnswerSource
+from plugboard.server.context import Handler, Stage, exchange_of, json_response
+from plugboard.server.gateway import Gateway
+from plugboard.server.logs import log_event
+from plugboard.server.sse import EventStream
+from plugboard.settings.server import is_loopback
+
+__all__ = [
+    "ANSWER_TOOL",
+    "KNOWN_FIELDS",
+    "THINKING_KINDS",
+    "Answer",
+    "AnswerSource",
+    "ApiError",
+    "App",
+    "Ask",
+    "BlockStart",
+    "BlockStop",
+    "ConfigError",
+    "Delta",
+    "Event",
+    "EventStream",
+    "Exchange",
+    "Fault",
+    "Finish",
+    "Gateway",
+    "Handler",
+    "Json",
+    "Model",
+    "Options",
+    "Profile",
+    "ProviderCall",
+    "RawDelta",
+    "Reasoning",
+    "Scanner",
+    "Settlement",
+    "Stage",
+    "Target",
+    "Usage",
+    "Variant",
+    "check_request",
+    "estimate_tokens",
+    "exchange_of",
+    "inner_blocks",
+    "invalid",
+    "is_loopback",
+    "issued_by",
+    "json",
+    "json_response",
+    "log_event",
+    "matches",
+    "path_of",
+    "quoted",
+    "rewrite_blocks",
+    "settle",
+    "split_billing_line",
+    "subschemas",
+    "text_block",
+    "walk",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from plugboard.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The `plugboard` command. Each subcommand is a module with `configure` and `run`."""

@@ -1,0 +1,41 @@
+"""What `serve` tells the person who started it. Standard output is the log, so it goes beside."""
+
+import shlex
+import sys
+
+from plugboard.core import json
+from plugboard.server.gateway import Gateway
+
+_SHOWN = 4
+
+
+def announce(gateway: Gateway, url: str) -> None:
+    groups = {"aliases": [name for name in gateway.settings.aliases if "*" not in name]}
+    for id, provider in gateway.providers.items():
+        groups[id] = [f"{id}/{name}" for name in provider.model_names()] or [f"{id}/MODEL"]
+    lines = [f"plugboard is listening on {url}", ""]
+    for group, names in groups.items():
+        if names:
+            more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+            lines.append(f"  {group}: {', '.join(names[:_SHOWN])}{more}")
+    if gateway.providers:
+        lines += [
+            "",
+            "Try it:",
+            "",
+            "  " + _curl(gateway, url, next(filter(None, groups.values()))[0]),
+        ]
+    else:
+        lines += [
+            "No provider was found. Set a key such as ANTHROPIC_API_KEY, name a provider in a",
+            "config, or add --local to try a small embedded model.",
+        ]
+    print("\n".join([*lines, ""]), file=sys.stderr, flush=True)
+
+
+def _curl(gateway: Gateway, url: str, model: str) -> str:
+    body = {"model": model, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
+    has_keys = any(app.key for app in gateway.settings.apps.values())
+    key = ' -H "x-api-key: $PLUGBOARD_KEY"' if has_keys else ""
+    data = shlex.quote(json.dumps_text(body))
+    return f"curl {url}/v1/messages{key} -H 'content-type: application/json' -d {data}"

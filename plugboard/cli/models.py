@@ -1,0 +1,74 @@
+"""plugboard models [refresh]"""
+
+import argparse
+import asyncio
+from pathlib import Path
+
+import aiohttp
+
+from plugboard.catalog.snapshot import FILE_NAME, SOURCE_URL, Snapshot, compact
+from plugboard.cli.main import add_config_option
+from plugboard.cli.table import print_table
+from plugboard.core import json
+from plugboard.core.errors import ConfigError
+from plugboard.core.model import Route
+from plugboard.providers.discovery import find_providers
+from plugboard.providers.router import Router
+from plugboard.settings import Settings, load_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", nargs="?", choices=["refresh"], help="fetch a newer catalog")
+    add_config_option(parser)
+    parser.add_argument("--app", help="list only what this app may use")
+    parser.add_argument("--source", default=SOURCE_URL, help="for refresh: a URL or a file")
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = load_settings(args.config, need_variables=False)
+    if args.action == "refresh":
+        _refresh(args.source, settings.server.data_dir)
+    else:
+        _list(settings, args.app)
+
+
+def _list(settings: Settings, app: str | None) -> None:
+    snapshot = Snapshot(settings.server.data_dir)
+    router = Router(settings, find_providers(settings, snapshot), snapshot)
+    rows = [_row(name, route) for name, route in router.served(settings.app(app or ""))]
+    if not rows:
+        raise ConfigError("no model is served. Set a provider's key, or name one in a config")
+    print_table(["model", "context", "output", "$/M in", "$/M out", "variants", "leads to"], rows)
+
+
+def _row(name: str, route: Route) -> list[object]:
+    model = route.targets[0].model
+    prices = [model.price.input, model.price.output] if model.price else [None, None]
+    leads_to = ", ".join(target.id for target in route.targets if target.id != name)
+    limits = [model.context_tokens, model.max_output_tokens]
+    return [name, *limits, *prices, " ".join(model.variants), leads_to]
+
+
+def _refresh(source: str, data_dir: Path) -> None:
+    try:
+        is_url = source.startswith(("http://", "https://"))
+        catalog = json.loads(
+            asyncio.run(_download(source)) if is_url else Path(source).read_bytes()
+        )
+        if not any(entry["models"] for entry in catalog.values()):
+            raise ValueError("it lists no models")
+        data_dir.mkdir(parents=True, exist_ok=True)
+        partial = data_dir / f"{FILE_NAME}.partial"
+        partial.write_bytes(compact(catalog))
+        partial.replace(data_dir / FILE_NAME)
+    except (aiohttp.ClientError, OSError) as error:
+        raise ConfigError(f"could not refresh the catalog from {source}: {error}") from None
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ConfigError(f"{source} is not a models.dev catalog: {error}") from None
+    print(f"Saved {len(catalog)} providers to {data_dir / FILE_NAME}. Reload the server to use it.")
+
+
+async def _download(url: str) -> bytes:
+    async with aiohttp.ClientSession(trust_env=True) as http, http.get(url) as response:
+        response.raise_for_status()
+        return await response.read()

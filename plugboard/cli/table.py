@@ -1,0 +1,23 @@
+"""Plain tables for the terminal."""
+
+from collections.abc import Sequence
+
+
+def printable(value: object) -> str:
+    """Callers choose some of this text, so control characters are spelled out."""
+    text = "" if value is None else str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Columns of numbers are set to the right."""
+    columns = []
+    for head, *values in zip(heads, *rows, strict=True):
+        cells = [printable(cell) for cell in (head, *values)]
+        is_numbers = any(isinstance(value, int | float) for value in values)
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if is_numbers else cell.ljust(width) for cell in cells])
+    for line in zip(*columns, strict=True):
+        print("  ".join(line).rstrip())

@@ -1,0 +1,1 @@
+"""The running gateway: its chain, routes, logs and lifecycle."""

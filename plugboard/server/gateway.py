@@ -1,0 +1,54 @@
+"""One loaded config: its providers, its routes and its chain. A reload makes a new one."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from aiohttp import web
+
+from plugboard.catalog.snapshot import Snapshot
+from plugboard.core.events import Event
+from plugboard.core.exchange import Exchange
+from plugboard.core.json import Json
+from plugboard.providers.call import ask
+from plugboard.providers.discovery import find_providers
+from plugboard.providers.router import Router
+from plugboard.server.body import read_body
+from plugboard.server.chain import Chain
+from plugboard.server.context import exchange_of
+from plugboard.server.loading import load_stages
+from plugboard.server.logs import RequestLog
+from plugboard.server.process import Process
+from plugboard.settings import Settings
+
+
+class Gateway:
+    """A stage's factory gets it by taking a parameter named `gateway`."""
+
+    chain: Chain
+
+    def __init__(self, settings: Settings, process: Process) -> None:
+        self.settings, self.process = settings, process
+        self.store = process.store
+        snapshot = Snapshot(settings.server.data_dir)
+        self.providers = find_providers(settings, snapshot)
+        self.router = Router(settings, self.providers, snapshot)
+        self.log = RequestLog(settings.log)
+        self.in_flight = 0
+
+    def ask(self, exchange: Exchange, request: Json) -> AsyncGenerator[list[Event], None]:
+        """Call the exchange's target."""
+        provider = self.providers[exchange.target.model.provider]
+        return ask(self.process.http, provider, exchange, request)
+
+    async def read_body(self, request: web.Request) -> bytes:
+        request_id = exchange_of(request).id
+        return await read_body(request, request_id, self.process.bodies, self.settings.server)
+
+
+@asynccontextmanager
+async def open_gateway(settings: Settings, process: Process) -> AsyncIterator[Gateway]:
+    """Starts the stages, and cleans up after them on the way out."""
+    gateway = Gateway(settings, process)
+    async with AsyncExitStack() as resources:
+        gateway.chain = Chain(await load_stages(gateway, resources))
+        yield gateway

@@ -1,0 +1,99 @@
+"""The log's lines: one for each stage that ran, and one that closes the request."""
+
+import time
+import traceback
+from datetime import UTC, datetime
+
+from plugboard.core.exchange import Exchange, Span
+from plugboard.core.json import Json
+from plugboard.server.logsink import LEVELS, logger
+from plugboard.settings.server import LogSettings
+
+_HOLD_SECONDS = 0.25
+
+
+class RequestLog:
+    """Stage lines wait for the request's end, so that they have the whole of a stage's time.
+
+    Those of a request that runs long are written early, with the time of the way in.
+    """
+
+    def __init__(self, settings: LogSettings) -> None:
+        self._threshold = LEVELS[settings.level]
+        self._stage_thresholds = {name: LEVELS[level] for name, level in settings.stages.items()}
+
+    def catch_up(self, exchange: Exchange) -> None:
+        if time.perf_counter() - exchange.started > _HOLD_SECONDS:
+            self._stages(exchange, len(exchange.spans) - 1, _now())
+
+    def close(self, exchange: Exchange) -> None:
+        now, error = _now(), exchange.error
+        self._stages(exchange, len(exchange.spans), now)
+        level = "info" if error is None else "error" if error.status >= 500 else "warning"
+        if LEVELS[level] >= self._threshold:
+            logger.msg("request", level=level, time=now, **_summary(exchange))
+
+    def _stages(self, exchange: Exchange, end: int, now: str) -> None:
+        spans = exchange.spans
+        for index in range(exchange.logged_spans, end):
+            span = spans[index]
+            level = "warning" if span.failed else "info"
+            if LEVELS[level] >= self._stage_thresholds.get(span.stage, self._threshold):
+                ms = span.own_ms if span.seconds is not None else _way_in(span, spans[index + 1])
+                line = {"stage": span.stage, "request_id": exchange.id, "ms": ms}
+                if span.attempt:
+                    line["attempt"] = span.attempt
+                if span.failed:
+                    line["error"] = span.failed
+                line["level"], line["time"] = level, now
+                logger.msg("stage", **(span.notes | line if span.notes else line))
+        exchange.logged_spans = max(end, exchange.logged_spans)
+
+
+def log_event(level: str, event: str, **fields: object) -> None:
+    """Something that is not about one request, such as a reload."""
+    logger.msg(event, level=level, time=_now(), **fields)
+
+
+def log_crash(request_id: str | None, stage: str, error: BaseException) -> None:
+    """Where it happened, without the exception's message, which may quote a prompt."""
+    frames = [
+        f"{f.filename}:{f.lineno} {f.name}" for f in traceback.extract_tb(error.__traceback__)
+    ]
+    fields = {"request_id": request_id, "in_stage": stage, "exception": type(error).__name__}
+    log_event("error", "crash", **fields, frames=frames[-6:])
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _way_in(span: Span, following: Span) -> float:
+    return round((following.started - span.started) * 1000, 3)
+
+
+def _summary(exchange: Exchange) -> Json:
+    line: Json = {
+        "request_id": exchange.id,
+        "client": exchange.client,
+        "method": exchange.method,
+        "path": exchange.path[:200],
+        "status": exchange.status,
+        "ms": round((exchange.seconds or 0) * 1000, 3),
+    }
+    if hasattr(exchange, "app"):
+        line["app"] = exchange.app.name
+    if exchange.asked_model:
+        line["model"] = exchange.asked_model
+    if exchange.calls:
+        call = exchange.calls[-1]
+        line["target"] = call.target.id
+        if call.request_id:
+            line["provider_request_id"] = ascii(call.request_id[:200])[1:-1]
+        if usage := exchange.usage:
+            line |= usage.counts()
+    if error := exchange.error:
+        details = {"fault": error.fault, "param": error.param, "reason": error.reason}
+        line["error"] = error.type
+        line |= {name: str(value) for name, value in details.items() if value}
+    return line

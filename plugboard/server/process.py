@@ -1,0 +1,36 @@
+"""What lasts as long as the process, across reloads of the config."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from plugboard.core.exchange import Exchange
+from plugboard.providers.call import open_session
+from plugboard.server.body import BodyBudget
+from plugboard.settings import Settings
+from plugboard.store import Store
+
+
+@dataclass(slots=True)
+class Process:
+    http: aiohttp.ClientSession
+    store: Store
+    bodies: BodyBudget = field(default_factory=BodyBudget)
+    live: dict[str, Exchange] = field(default_factory=dict)  # by request id
+    # Each is called once for every request that ends, and must not block.
+    observers: list[Callable[[Exchange], None]] = field(default_factory=list)
+    # For a stage or an endpoint to keep something through a reload, under a key of its own.
+    state: dict[str, Any] = field(default_factory=dict)
+    draining: bool = False
+    run_dir: Path | None = None  # with several workers: a private folder that they all share
+
+
+@asynccontextmanager
+async def open_process(settings: Settings) -> AsyncIterator[Process]:
+    async with AsyncExitStack() as stack:
+        http = await stack.enter_async_context(open_session())
+        yield Process(http, await stack.enter_async_context(Store(settings)))
