@@ -1,7 +1,8 @@
 """Finds the app that a key belongs to. Without any keys, the one local user is `default`."""
 
-import hashlib
 import hmac
+from functools import cache
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -11,45 +12,72 @@ _APP_SCOPES = frozenset({"inference", "files"})
 _ALL_SCOPES = _APP_SCOPES | {"admin"}
 
 
+class Caller(NamedTuple):
+    app: App
+    scopes: frozenset[str]
+    key: str | None = None  # a stored key's id, or "config"
+    status: str = "active"
+
+
 def stage(gateway: Gateway) -> Stage:
-    settings = gateway.settings
-    keys = {_digest(app.key): app for app in settings.apps.values() if app.key}
-    default = settings.app("default")
-    if not keys and not settings.server.is_loopback:
+    settings, stored = gateway.settings, gateway.store.keys
+    app_named = cache(settings.app)
+    configured = [
+        (stored.digest(app.key), Caller(app, _ALL_SCOPES if app.admin else _APP_SCOPES, "config"))
+        for app in settings.apps.values()
+        if app.key
+    ]
+    local_user = Caller(app_named("default"), _ALL_SCOPES)
+    stored.required |= bool(configured)  # a reload that removes the last key opens nothing
+    if not stored.required and not settings.server.is_loopback:
         raise ConfigError(
-            f"listening on {settings.server.host} needs keys: set `key` under [apps.NAME]"
+            f"listening on {settings.server.host} needs keys: run `plugboard keys create APP`, "
+            "or set `key` under [apps.NAME]"
         )
+
+    def owner(secret: str) -> Caller | None:
+        digest = stored.digest(secret)
+        if key := stored.find(digest):
+            return Caller(app_named(key.app), frozenset(key.scopes.split(",")), key.id, key.status)
+        return next((c for known, c in configured if hmac.compare_digest(digest, known)), None)
 
     async def auth(request: web.Request, handler: Handler) -> web.StreamResponse:
         exchange = exchange_of(request)
-        exchange.keyless = not keys
         if request.method == "OPTIONS":  # a browser's preflight carries no key
-            exchange.app = default
+            exchange.app, exchange.keyless = local_user.app, not stored.required
             return await handler(request)
-        exchange.app = app = _find_app(request, keys) if keys else default
-        exchange.scopes = _ALL_SCOPES if app.admin or not keys else _APP_SCOPES
-        exchange.note(app=app.name, keyless=not keys)
-        if exchange.scope not in exchange.scopes:
-            raise ApiError(403, f"this key lacks the {exchange.scope} scope")
+        secrets = _secrets(request)
+        callers = list(filter(None, map(owner, secrets)))
+        if not callers and await stored.look_for(secrets):
+            callers = list(filter(None, map(owner, secrets)))
+        if stored.required and not secrets:
+            raise _refusal("no key was sent; use x-api-key or Authorization: Bearer")
+        caller = _sole_caller(callers) if stored.required else local_user
+        exchange.app, exchange.scopes = caller.app, caller.scopes
+        exchange.keyless = caller is local_user
+        exchange.note(app=caller.app.name, keyless=exchange.keyless, key_id=caller.key)
+        if exchange.scope not in caller.scopes:
+            raise ApiError(403, f"this key lacks the {exchange.scope} scope", retry=False)
         return await handler(request)
 
     return auth
 
 
-def _find_app(request: web.Request, keys: dict[bytes, App]) -> App:
+def _secrets(request: web.Request) -> list[str]:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    given = [token.strip() if scheme.lower() == "bearer" else "", request.headers.get("x-api-key")]
-    digests = [_digest(key) for key in given if key]
-    if not digests:
-        raise ApiError(401, "no key was sent; use x-api-key or Authorization: Bearer", retry=False)
-    apps = [app for d in digests for known, app in keys.items() if hmac.compare_digest(d, known)]
-    if not apps:
-        raise ApiError(401, "the key is not valid", code="invalid_api_key", retry=False)
-    if apps[0] is not apps[-1]:
-        conflict = "conflicting keys: Authorization and x-api-key belong to different apps"
-        raise ApiError(401, conflict, retry=False)
-    return apps[0]
+    given = token if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")
+    return [secret for secret in map(str.strip, given) if secret]
 
 
-def _digest(key: str) -> bytes:
-    return hashlib.sha256(key.encode(errors="replace")).digest()
+def _sole_caller(callers: list[Caller]) -> Caller:
+    active = [caller for caller in callers if caller.status == "active"]
+    if not active:
+        problem = f"is {callers[0].status}" if callers else "is not valid"
+        raise _refusal(f"the key {problem}", "invalid_api_key")
+    if active[0].app.name != active[-1].app.name:
+        raise _refusal("conflicting keys: Authorization and x-api-key belong to different apps")
+    return active[0]
+
+
+def _refusal(problem: str, code: str | None = None) -> ApiError:
+    return ApiError(401, problem, code=code, retry=False, reason=problem)

@@ -35,7 +35,6 @@ def announce(gateway: Gateway, url: str) -> None:
 
 def _curl(gateway: Gateway, url: str, model: str) -> str:
     body = {"model": model, "max_tokens": 100, "messages": [{"role": "user", "content": "Hello"}]}
-    has_keys = any(app.key for app in gateway.settings.apps.values())
-    key = ' -H "x-api-key: $PLUGBOARD_KEY"' if has_keys else ""
+    key = ' -H "x-api-key: $PLUGBOARD_KEY"' if gateway.store.keys.required else ""
     data = shlex.quote(json.dumps_text(body))
     return f"curl {url}/v1/messages{key} -H 'content-type: application/json' -d {data}"

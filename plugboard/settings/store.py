@@ -1,10 +1,35 @@
 """[store]: where keys, receipts and files are kept."""
 
-from pydantic import Field
+import re
+from typing import Annotated
+
+from pydantic import Field, PositiveInt, field_validator
 
 from plugboard.core.section import Section
+
+Days = Annotated[float, Field(gt=0, le=36500)]
 
 
 class StoreSettings(Section):
     url: str | None = Field(None, repr=False)  # PostgreSQL; SQLite in the data directory if unset
     redis_url: str | None = Field(None, repr=False)
+
+    receipt_days: Days = 30
+    max_file_bytes: PositiveInt = 32 * 2**20
+    file_quota_bytes: PositiveInt = 2**30  # of each app, as is the next
+    max_files: PositiveInt = 10_000
+    file_days: Days | None = None
+
+    @field_validator("url")
+    @classmethod
+    def _as_libpq_reads_it(cls, url: str | None) -> str | None:
+        if url is None:
+            return None
+        scheme = re.match(r"postgres(ql)?(\+psycopg)?://", url)
+        if not scheme:
+            raise ValueError("must start with postgresql://; leave it out to use SQLite")
+        rest = url[scheme.end() :]
+        # Otherwise a piece of the password is taken for the host, and shows in errors.
+        if re.match(r"[^@/?]*[@/][^?]*@", rest):
+            raise ValueError("write @ as %40 and / as %2F in the user name and password")
+        return f"postgresql://{rest}"

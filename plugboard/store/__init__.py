@@ -1,16 +1,45 @@
 """What outlives a request: keys, receipts, files and counters."""
 
+import asyncio
+
+from plugboard.core.errors import ConfigError
 from plugboard.settings import Settings
+from plugboard.store.database import Database
+from plugboard.store.errors import StoreError
+from plugboard.store.files import Files
+from plugboard.store.keys import Keys
+from plugboard.store.receipts import Receipts
+
+__all__ = ["Store", "StoreError"]
 
 
 class Store:
-    """Opened once for the process, as an async context manager."""
+    """Opened once for the process, as an async context manager.
+
+    A StoreError that reaches its end stops a command, so it leaves as a ConfigError.
+    """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.database = Database(settings)
+        self.keys = Keys(self.database)
+        self.receipts = Receipts(self.database)
+        self.files = Files(self.database)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether the last poll of the keys reached the database."""
+        return self.database.outage is None
 
     async def __aenter__(self) -> "Store":
+        await self.keys.refresh()
+        if self.database.outage:  # without its keys, a server cannot know who may call
+            await self.__aexit__(StoreError, StoreError(self.database.outage), None)
         return self
 
-    async def __aexit__(self, *error: object) -> None:
-        pass
+    async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self.database.driver.cut_connections()
+        for part in (self.keys.line, self.receipts.line, self.database):
+            await asyncio.to_thread(part.close)
+        if isinstance(error, StoreError):
+            name = self.database.driver.name
+            raise ConfigError(f"cannot use the database at {name}: {error.reason}") from None

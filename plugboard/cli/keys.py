@@ -1,0 +1,112 @@
+"""plugboard keys create | list | revoke"""
+
+import argparse
+import asyncio
+import sys
+import time
+from pathlib import Path
+
+from plugboard.cli.main import add_config_option
+from plugboard.cli.table import print_table
+from plugboard.cli.times import ahead
+from plugboard.core import json
+from plugboard.core.errors import ConfigError
+from plugboard.core.json import Json
+from plugboard.settings import Settings, load_settings
+from plugboard.settings.loader import suggestion
+from plugboard.store import Store
+from plugboard.store.keys import SCOPES, Key, Keys
+from plugboard.store.receipt import timestamp
+
+_USUAL_SCOPES = ["inference", "files"]
+_COLUMNS = ["id", "app", "name", "scopes", "status", "created_at", "expires_at"]
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+
+    create = actions.add_parser("create", help="make a key, and print it this once")
+    create.add_argument("app", type=_label, help="the app that the key belongs to")
+    create.add_argument(
+        "--scope",
+        action="extend",
+        type=_scopes,
+        help=f"any of {', '.join(SCOPES)}; repeat it or use commas ({','.join(_USUAL_SCOPES)})",
+    )
+    create.add_argument("--expires", type=ahead, metavar="WHEN", help="such as 30d or 2027-03-31")
+    create.add_argument("--name", type=_label, help="a label, such as who holds it")
+
+    listing = actions.add_parser("list", help="show the stored keys, without their secrets")
+    listing.add_argument("--format", choices=["table", "json"], default="table")
+
+    revoke = actions.add_parser("revoke", help="end a key, on every node")
+    revoke.add_argument("key", help="its id, or the key itself")
+
+    for action, work in ((create, _create), (listing, _list), (revoke, _revoke)):
+        action.set_defaults(work=work)
+        # It may stand on either side of the action.
+        action.add_argument("--config", type=Path, metavar="FILE", default=argparse.SUPPRESS)
+
+
+def run(args: argparse.Namespace) -> None:
+    async def in_store() -> None:
+        async with Store(settings) as store:
+            await args.work(args, settings, store.keys)
+
+    settings = load_settings(args.config, need_variables=False)
+    asyncio.run(in_store())
+
+
+async def _create(args: argparse.Namespace, settings: Settings, keys: Keys) -> None:
+    if args.expires is not None and args.expires <= time.time():
+        raise ConfigError("--expires: that time has passed")
+    scopes = args.scope or _USUAL_SCOPES
+    key, secret = await keys.create(args.app, scopes, args.name or "", args.expires)
+    print(secret)
+    print(f"Made {key.id} for the app {key.app}. The key is not shown again.", file=sys.stderr)
+    if settings.apps and key.app not in settings.apps:
+        note = "The config has no such app, so it may use every model without limits."
+        print(note + suggestion(key.app, settings.apps), file=sys.stderr)
+
+
+async def _list(args: argparse.Namespace, settings: Settings, keys: Keys) -> None:
+    described = [_described(key) for key in keys.all()]
+    if args.format == "json":
+        print(json.dumps_text(described))
+        return
+    rows = [key | {"scopes": ",".join(key["scopes"])} for key in described]
+    print_table(_COLUMNS, [[row[name] for name in _COLUMNS] for row in rows])
+    if in_config := [app.name for app in settings.apps.values() if app.key]:
+        print(f"The config holds a key for: {', '.join(in_config)}", file=sys.stderr)
+
+
+async def _revoke(args: argparse.Namespace, settings: Settings, keys: Keys) -> None:
+    by_id = (key for key in keys.all() if key.id == args.key)
+    key = next(by_id, None) or keys.find(keys.digest(args.key))
+    if key is None:  # the message must not repeat what may be a secret
+        raise ConfigError(
+            "no stored key matches; `plugboard keys list` shows their ids. "
+            "To end a key from the config, remove it there and reload"
+        )
+    await keys.revoke(key.id)
+    print(f"Revoked {key.id} of the app {key.app}.")
+
+
+def _described(key: Key) -> Json:
+    times = {n: at and timestamp(at) for n, at in key._asdict().items() if n.endswith("_at")}
+    named = {"id": key.id, "app": key.app, "name": key.name}
+    return named | {"scopes": key.scopes.split(","), "status": key.status} | times
+
+
+def _scopes(text: str) -> list[str]:
+    scopes = [scope.strip() for scope in text.split(",")]
+    if not set(scopes) <= set(SCOPES):
+        raise argparse.ArgumentTypeError(f"a scope is one of {', '.join(SCOPES)}")
+    return scopes
+
+
+def _label(text: str) -> str:
+    if not (text.strip() and text.isprintable() and len(text) <= 100):
+        raise argparse.ArgumentTypeError("must be 1 to 100 printable characters")
+    return text.strip()
