@@ -1,20 +1,23 @@
 """What OpenAI's two APIs share."""
 
-from plugboard.core.errors import ApiError, Fault
+from functools import cache
+from importlib import import_module
+from typing import Any
+
 from plugboard.core.exchange import Exchange
 from plugboard.core.front import Encoder, Front
 from plugboard.core.json import Json
+from plugboard.fronts.openai.errors import envelope
 
-_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
+def lazy_front(name: str) -> Front:
+    """Its parser loads at the first request, since building the schema would slow every start."""
 
-def envelope(error: ApiError) -> tuple[int, Json]:
-    status, code = error.status, error.code
-    if error.fault is Fault.OVERLOADED:
-        status, code = 503, "provider_overloaded"
-    kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
-    fields = {"message": error.message, "type": kind, "param": error.param, "code": code}
-    return status, {"error": fields}
+    @cache
+    def parser() -> Any:
+        return import_module(f"plugboard.fronts.{name}.parser")
+
+    return Front(name, lambda body, exchange: parser().parse(body, exchange), envelope)
 
 
 def _no_body(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:

@@ -1,0 +1,71 @@
+"""The parts of a body that both APIs spell alike."""
+
+from typing import Annotated, Literal, Required
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from plugboard.core.request import Name, Schema
+from plugboard.core.validation import open_shape
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+ToolMode = Literal["auto", "none", "required"]
+Penalty = Annotated[float, Field(ge=-2, le=2)]
+
+
+@open_shape
+class Function(TypedDict, total=False):
+    name: Required[Name]
+    description: str | None
+    parameters: Schema | None
+    strict: bool | None
+
+
+@open_shape
+class Grammar(TypedDict):
+    syntax: str
+    definition: str
+
+
+@open_shape
+class File(TypedDict, total=False):
+    file_data: str | None
+    file_id: Name | None
+    file_url: str | None
+    filename: str | None
+
+
+@open_shape
+class Refusal(TypedDict):
+    type: Literal["refusal"]
+    refusal: str
+
+
+@open_shape
+class PlainText(TypedDict):
+    type: Literal["text"]
+
+
+@open_shape
+class AnyJsonObject(TypedDict):
+    type: Literal["json_object"]
+
+
+@open_shape
+class NamedSchema(TypedDict, total=False):
+    schema: Required[Schema]
+    description: str | None
+
+
+@open_shape
+class Body(TypedDict, total=False):
+    model: Required[Name]
+    stream: bool
+    temperature: Annotated[float, Field(ge=0, le=2)]
+    top_p: Annotated[float, Field(ge=0, le=1)]
+    top_k: Annotated[int, Field(ge=0, lt=2**31)]
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**63)]
+    presence_penalty: Penalty
+    frequency_penalty: Penalty
+    parallel_tool_calls: bool
+    prompt_cache_key: str

@@ -1,0 +1,95 @@
+"""OpenAI's kinds of tool as the one plain kind, and what it takes to tell them apart again."""
+
+from dataclasses import dataclass
+
+from plugboard.core import json
+from plugboard.core.errors import invalid, quoted
+from plugboard.core.json import Json
+
+_FREE_TEXT = {
+    "type": "object",
+    "properties": {"input": {"type": "string", "description": "The tool's whole input, as text."}},
+    "required": ["input"],
+}
+_MODES = {"auto": "auto", "none": "none", "required": "any"}
+
+
+@dataclass(slots=True)
+class Declared:
+    """A tool as the caller knows it."""
+
+    kind: str  # function, custom or tool_search
+    name: str
+    namespace: str | None = None
+    path: str = ""
+
+
+class Toolbox:
+    def __init__(self) -> None:
+        # Both go by the name that the model sees.
+        self.offered: dict[str, Json] = {}
+        self.declared: dict[str, Declared] = {}
+
+    def add(self, declared: Declared, fields: Json, *notes: str, replaces: bool = False) -> str:
+        """`notes` join the description. Gives the name that the model sees."""
+        name = flat_name(declared.name, declared.namespace)
+        if (known := self.declared.get(name)) and not (replaces and known.name == declared.name):
+            raise invalid(f"{declared.path}.name", f"{quoted(name)} is already taken")
+        schema = _FREE_TEXT if declared.kind == "custom" else fields.get("parameters")
+        tool = {"name": name, "input_schema": schema or {"type": "object", "properties": {}}}
+        if description := "\n\n".join(filter(None, (fields.get("description"), *notes))):
+            tool["description"] = description
+        if fields.get("strict"):
+            tool["strict"] = True
+        self.offered[name], self.declared[name] = tool, declared
+        return name
+
+    def choose(self, mode: str) -> Json:
+        if mode == "required" and not self.offered:
+            raise invalid("tool_choice", '"required" needs a tool that the model can be offered')
+        return {"type": _MODES[mode]}
+
+    def choose_one(self, name: str, path: str) -> Json:
+        return {"type": "tool", "name": self._known(name, path)}
+
+    def choose_among(self, mode: str, paths_by_name: dict[str, str]) -> Json:
+        allowed = {self._known(name, path) for name, path in paths_by_name.items()}
+        self.offered = {name: tool for name, tool in self.offered.items() if name in allowed}
+        return self.choose(mode)
+
+    def find(self, name: str) -> Declared:
+        """For a call in the answer. A stage may have added the tool, or the model made it up."""
+        return self.declared.get(name) or Declared("function", name)
+
+    def _known(self, name: str, path: str) -> str:
+        if name not in self.offered:
+            raise invalid(path, f"{quoted(name)} is not in tools")
+        return name
+
+
+def flat_name(name: str, namespace: str | None) -> str:
+    if not namespace or namespace == "functions":  # where tools without a namespace live
+        return name
+    return f"{namespace.removesuffix('__')}__{name}"
+
+
+def grammar_note(grammar: Json) -> str:
+    return f"The input must match this {grammar['syntax']} grammar:\n{grammar['definition']}"
+
+
+def call_input(arguments: str | None) -> Json:
+    """Of a call in the history. OpenAI takes any string there, and models do write broken ones."""
+    if not arguments or arguments.isspace():
+        return {}
+    try:
+        value = json.loads(arguments)
+    except ValueError:
+        value = arguments
+    return {} if value is None else value if type(value) is dict else {"invalid_json": arguments}
+
+
+def free_text(arguments: str) -> str:
+    """A custom tool's input, out of the one-string function that stood for it."""
+    fields = call_input(arguments)
+    text = fields.get("input", next(iter(fields.values()), "") if len(fields) < 2 else None)
+    return text if isinstance(text, str) else arguments
