@@ -1,0 +1,77 @@
+"""plugboard init"""
+
+import argparse
+import os
+import secrets
+import shlex
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from plugboard.cli.main import add_config_option
+from plugboard.core.errors import ConfigError
+from plugboard.settings.loader import default_config_path, find_config
+
+_TEMPLATE = """\
+# This file holds a key. Keep it private, and out of version control.
+
+[server]
+host = "127.0.0.1"
+port = 4010
+
+# Clients send this key as x-api-key or as a bearer token.
+[apps.default]
+key = "{key}"
+# admin = true  # lets it open the dashboard and read the metrics
+
+# A known provider is on as soon as its key is in the environment: ANTHROPIC_API_KEY,
+# OPENAI_API_KEY and so on. Any other needs a table.
+#
+# [providers.lab]
+# wire = "openai-chat"
+# base_url = "http://127.0.0.1:8000/v1"
+# api_key = "${{LAB_KEY}}"
+
+# Short names for the models that `plugboard models` lists. `plugboard run` uses these two.
+[aliases]
+# main = "anthropic/claude-sonnet-4-6"
+# small = "anthropic/claude-haiku-4-5"
+"""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+    parser.add_argument("--force", action="store_true", help="replace the file if it is there")
+
+
+def run(args: argparse.Namespace) -> None:
+    path = find_config(args.config) or default_config_path()
+    key = f"pb-{secrets.token_urlsafe(32)}"
+    write_private(path, _TEMPLATE.format(key=key), force=args.force)
+    option = f" --config {shlex.quote(str(path))}" if args.config else ""
+    print(f"""\
+Wrote {path}. Its key, for your clients:
+
+  export PLUGBOARD_KEY={key}
+
+With a provider's key in the environment, such as ANTHROPIC_API_KEY:
+
+  plugboard serve{option}
+  plugboard run{option} claude""")
+
+
+def write_private(path: Path, text: str, *, force: bool) -> None:
+    """Only its owner can read it, and what `force` replaces stays whole if the write fails."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        target = Path(os.path.realpath(path))  # a link, as into a dotfiles folder, stays one
+        if target.exists() and not target.is_file():
+            raise ConfigError(f"cannot write {path}: it is not a regular file")
+        if not force:
+            target.touch(0o600, exist_ok=False)
+        with NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, delete=False) as draft:
+            draft.write(text)
+        Path(draft.name).replace(target)
+    except OSError as error:
+        if isinstance(error, FileExistsError) and path.is_file():
+            raise ConfigError(f"{path} is already there. Add --force to replace it") from None
+        raise ConfigError(f"cannot write {path}: {error.strerror}") from None

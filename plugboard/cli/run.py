@@ -1,0 +1,98 @@
+"""plugboard run claude|codex [ARGS]"""
+
+import argparse
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from plugboard.cli.clients import claude, codex
+from plugboard.cli.clients.companion import companion_gateway
+from plugboard.cli.clients.connection import Connection
+from plugboard.cli.clients.keys import client_key, environment_without_keys
+from plugboard.cli.main import add_config_option
+from plugboard.cli.table import printable
+from plugboard.core.errors import ConfigError
+from plugboard.settings import load_settings
+from plugboard.settings.loader import find_config
+from plugboard.settings.providers import BaseUrl
+from plugboard.settings.server import ServerSettings
+
+_CLIENTS = {"claude": claude, "codex": codex}
+_ANY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.allow_abbrev = False  # or a client's option could be taken for the start of ours
+    add_config_option(parser)
+    parser.add_argument("--app", help="use this app's key from the config")
+    parser.add_argument("--url", help="use the gateway at this address, and start none")
+    parser.add_argument(
+        "--log", type=Path, metavar="FILE", help="keep the log of a gateway that is started"
+    )
+    parser.add_argument("client", choices=_CLIENTS)
+    rest = parser.add_argument("args", nargs=argparse.REMAINDER, help="go to the client unchanged")
+    rest.required = False
+
+
+def run(args: argparse.Namespace) -> int:
+    client, program = _CLIENTS[args.client], shutil.which(args.client)
+    if program is None:
+        raise ConfigError(f"{args.client} is not on PATH. Get it: npm install -g {client.PACKAGE}")
+    config = find_config(args.config)
+    settings = load_settings(config, need_variables=False)
+    key = client_key(settings, args.client, args.app)
+    with _gateway(args, config, settings.server, key) as gateway:
+        inherited = environment_without_keys(settings, config)
+        launch = client.prepare(gateway, settings, args.args, _unproxied(inherited, gateway))
+        print(f"plugboard: {printable(launch.model)} through {gateway.url}", file=sys.stderr)
+        return _exit_status([program, *launch.args], launch.environment)
+
+
+@contextmanager
+def _gateway(
+    args: argparse.Namespace, config: Path | None, server: ServerSettings, key: str
+) -> Iterator[Connection]:
+    host = _ANY_ADDRESS.get(server.host, server.host)
+    described = Connection(f"http://{f'[{host}]' if ':' in host else host}:{server.port}", key)
+    if args.url is not None:
+        try:
+            url = TypeAdapter(BaseUrl).validate_python(args.url)
+        except ValueError:
+            raise ConfigError("--url: must be an address such as http://127.0.0.1:4010") from None
+        yield Connection(url.rstrip("/").removesuffix("/v1"), key)
+    elif described.is_up():
+        yield described
+    else:
+        with companion_gateway(config, args.log) as url:
+            yield Connection(url, key)
+
+
+def _unproxied(environment: dict[str, str], gateway: Connection) -> dict[str, str]:
+    """A web proxy cannot reach this machine's loopback, and would see the key."""
+    has_proxy = any(
+        name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in environment
+    )
+    listed = environment.get("no_proxy") or environment.get("NO_PROXY")
+    if not (has_proxy and gateway.loopback_host) or listed == "*":
+        return environment
+    hosts = ",".join(filter(None, [listed, gateway.loopback_host]))
+    return environment | {"no_proxy": hosts, "NO_PROXY": hosts}
+
+
+def _exit_status(command: list[str], environment: dict[str, str]) -> int:
+    try:
+        process = subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        raise ConfigError(f"cannot start {command[0]}: {error.strerror}") from None
+    for number in (signal.SIGINT, signal.SIGQUIT):  # the terminal sends these to the client too
+        signal.signal(number, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _frame: process.send_signal(received))
+    status = process.wait()
+    return status if status >= 0 else 128 - status

@@ -1,0 +1,236 @@
+"""`plugboard run`, with a stand-in for the client that reports what it was given."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+import pytest
+
+from tests.support import needs
+from tests.support.gateway import COMMAND, clean_env, eventually, run_command
+from tests.support.provider import Raw
+
+STAND_IN = f"""\
+#!{sys.executable} -I
+import json, os, signal, sys
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(42))
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+print(json.dumps({{"args": sys.argv[1:], "env": dict(os.environ)}}), flush=True)
+exec(os.environ.get("THEN", ""))
+"""
+LAB = """
+[providers.lab]
+base_url = "http://127.0.0.1:9/v1"
+models.big = { context_tokens = 64000, max_output_tokens = 4000 }
+models.tiny = { context_tokens = 8000 }
+"""
+
+
+class User:
+    def __init__(self, home):
+        self.home, self.config = home, home / "plugboard.toml"
+        (home / "bin").mkdir()
+        for name in ("claude", "codex"):
+            (home / "bin" / name).write_text(STAND_IN)
+            (home / "bin" / name).chmod(0o755)
+        self.env = {"PATH": str(home / "bin"), "PLUGBOARD_CONFIG": str(self.config)}
+        self.configure(LAB)
+
+    def configure(self, text, port=0):
+        self.config.write_text(f"server.port = {port}\n{text}")
+
+    def run(self, *args, **env):
+        return run_command(self.home, "run", *args, env=self.env | env, cwd=self.home)
+
+    def given(self, *args, **env):
+        result = self.run(*args, **env)
+        assert result.returncode == 0, result.stderr
+        return json.loads(result.stdout)
+
+    def start(self):
+        """`plugboard run`, with a client that lasts until its input ends; and the gateway's URL."""
+        process = subprocess.Popen(
+            [*COMMAND, "run", "claude"],
+            env=clean_env(self.home, **self.env, THEN="sys.stdin.read()"),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        return process, json.loads(process.stdout.readline())["env"]["ANTHROPIC_BASE_URL"]
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", urlsplit(url).port)) == 0
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_every_argument_passes_through_and_the_exit_status_comes_back(user, client):
+    args = ["--help", "--version", "--config", "x", "--l", "", "é $HOME", "--", "--model", "none"]
+
+    result = user.run(client, *args, THEN="sys.exit(7)")
+
+    assert result.returncode == 7
+    given = json.loads(result.stdout)["args"]
+    assert [arg for arg in given if not arg.startswith("--config=model")] == args
+
+
+def test_a_client_that_a_signal_ends_gives_the_shells_status(user):
+    assert user.run("claude", THEN="os.kill(os.getpid(), 9)").returncode == 137
+
+
+def test_a_started_gateway_is_silent_and_ends_with_the_client(user):
+    (user.home / "pipeline.py").write_text("raise SystemExit('the project shadowed plugboard')")
+
+    result = user.run("--log", "kept.jsonl", "claude")
+
+    url = json.loads(result.stdout)["env"]["ANTHROPIC_BASE_URL"]
+    assert result.stderr == f"plugboard: lab/big through {url}\n"
+    assert url in (user.home / "kept.jsonl").read_text()
+    assert not is_listening(url)
+
+
+def test_ctrl_c_is_the_clients_affair_and_sigterm_is_passed_on(user):
+    process, url = user.start()
+    with process:
+        os.killpg(process.pid, signal.SIGINT)
+        assert is_listening(url)
+        process.terminate()
+        assert process.wait(20) == 42
+    assert not is_listening(url)
+
+
+def test_no_gateway_is_left_behind_by_a_kill(user):
+    process, url = user.start()
+    with process:
+        process.kill()
+        assert eventually(lambda: not is_listening(url))
+
+
+def test_the_configs_gateway_is_used_while_it_runs_even_without_its_variables(user, gateway):
+    user.configure(
+        f'apps.default.key = "{gateway.key}"\nproviders.anthropic.api_key = "${{NOT_SET}}"',
+        gateway.port,
+    )
+
+    env = user.given("claude")["env"]
+
+    assert (env["ANTHROPIC_BASE_URL"], env["ANTHROPIC_MODEL"]) == (gateway.url, "main")
+
+
+def test_something_else_on_the_configs_port_is_not_shown_the_key(user, provider):
+    provider.default = Raw({"hello": "there"})
+    user.configure('apps.a.key = "secret-key"\n' + LAB, urlsplit(provider.url).port)
+
+    assert user.given("claude")["env"]["ANTHROPIC_MODEL"] == "lab/big"
+    assert "secret-key" not in str(provider.requests)
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_only_the_clients_own_key_reaches_it_and_never_as_an_argument(user, client):
+    user.configure(
+        'apps.boss = { key = "${BOSS}", admin = true }\napps.worker.key = "workers-key"\n'
+        + LAB
+        + 'api_key = "${LAB}"\nheaders.x-token = "Token ${EXTRA}"\n'
+        + '[apps.other]\nsystem = "You help ${USER}."'
+    )
+    secrets = ["LAB", "EXTRA", "BOSS", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GROQ_API_KEY"]
+
+    given = user.given(client, USER="ada", **{name: f"hidden-{name}" for name in secrets})
+
+    assert "hidden" not in str(given)
+    assert "workers-key" in given["env"].values()
+    assert "workers-key" not in str(given["args"])
+    assert given["env"]["USER"] == "ada"
+
+
+@pytest.mark.parametrize(
+    ("options", "env", "key"),
+    [
+        ([], {}, "c"),
+        ([], {"PLUGBOARD_KEY": "d"}, "d"),
+        (["--app", "web"], {"PLUGBOARD_KEY": "d"}, "w"),
+    ],
+)
+def test_the_key_is_the_named_apps_then_the_variables_then_the_clients(user, options, env, key):
+    user.configure('apps = { web.key = "w", default.key = "d", claude.key = "c" }\n' + LAB)
+
+    assert user.given(*options, "claude", **env)["env"]["ANTHROPIC_AUTH_TOKEN"] == key
+
+
+def test_claude_code_is_told_each_model_and_the_main_ones_limits(user):
+    user.configure('aliases = { small = "lab/tiny", main = "lab/big", classifier = "lab/c" }' + LAB)
+
+    env = user.given("claude", CLAUDE_CODE_USE_BEDROCK="1", ANTHROPIC_MODEL="not-served")["env"]
+
+    assert {name: value for name, value in env.items() if "MODE" in name or "MAX" in name} == {
+        "ANTHROPIC_MODEL": "main",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL": "main",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL": "main",
+        "ANTHROPIC_DEFAULT_FABLE_MODEL": "main",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL": "small",
+        "CLAUDE_CODE_AUTO_MODE_MODEL": "classifier",
+        "CLAUDE_CODE_AUTO_MODE_SERVER": "0",
+        "CLAUDE_CODE_MAX_CONTEXT_TOKENS": "64000",
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "4000",
+    }
+    assert "CLAUDE_CODE_USE_BEDROCK" not in env
+
+
+@pytest.mark.parametrize("args", [["--model", "lab/tiny"], ["--model=haiku"]])
+def test_the_context_size_follows_the_clients_own_model_option(user, args):
+    user.configure('aliases = { small = "lab/tiny", main = "lab/big" }' + LAB)
+
+    assert user.given("claude", *args)["env"]["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] == "8000"
+
+
+def test_a_providers_key_alone_is_enough(user):
+    user.configure("")
+
+    env = user.given("claude", ANTHROPIC_API_KEY="sk-ant-made-up")["env"]
+
+    assert env["ANTHROPIC_MODEL"].startswith("anthropic/claude-sonnet")
+    assert env["ANTHROPIC_DEFAULT_HAIKU_MODEL"].startswith("anthropic/claude-haiku")
+    assert "CLAUDE_CODE_AUTO_MODE_SERVER" not in env
+
+
+def test_a_web_proxy_is_not_asked_for_the_gateway(user):
+    proxy = f"http://127.0.0.1:{needs.free_port()}"
+
+    env = user.given("codex", http_proxy=proxy, NO_PROXY="lab.test")["env"]
+
+    assert (env["http_proxy"], env["no_proxy"]) == (proxy, "lab.test,127.0.0.1")
+
+
+@pytest.mark.parametrize(
+    ("config", "args", "env", "words"),
+    [
+        (LAB, ["codex"], {"PATH": ""}, "npm install -g @openai/codex"),
+        ("", ["claude"], {}, "no model is served"),
+        (LAB, ["codex", "-m", "nope"], {}, '"nope" was not found'),
+        (LAB + 'api_key = "${NOT_SET}"', ["claude"], {}, "the variable NOT_SET is not set"),
+        ('apps.a.key = "${NOT_SET}"', ["claude"], {}, "apps.a.key"),
+        ('apps.a.key = "k"', ["claude"], {"PLUGBOARD_KEY": "old"}, "the key is not valid"),
+        ('apps.web.key = "k"', ["--app", "wep", "claude"], {}, 'Did you mean "web"?'),
+        (LAB, ["claude"], {"PLUGBOARD_KEY": "ké y"}, "PLUGBOARD_KEY holds a character"),
+        (LAB, ["--url", "localhost", "claude"], {}, "--url: must be"),
+        (LAB, ["--log", "no/such/log", "claude"], {}, "cannot write no/such/log"),
+    ],
+)
+def test_what_is_wrong_is_said_in_one_line_before_the_client_starts(user, config, args, env, words):
+    user.configure(config)
+
+    result = user.run(*args, **env)
+
+    assert (result.returncode, result.stdout) == (1, "")
+    (line,) = result.stderr.splitlines()
+    assert words in line
