@@ -1,8 +1,11 @@
 """What a schema cannot see: that the conversation adds up, and that media is what it claims."""
 
+import io
+from contextlib import suppress
+
 import pybase64
 
-from plugboard.core.content import path_of, walk
+from plugboard.core.content import path_of, text_source, walk
 from plugboard.core.errors import invalid, quoted
 from plugboard.core.images import MAX_PIXELS, read_header
 from plugboard.core.json import Json
@@ -28,6 +31,22 @@ def check_request(request: Json, *, max_tools: int, counting: bool) -> None:
             raise invalid(f"{path_of(messages, block)}.source.{fault[0]}", fault[1])
     if not any(turn["content"] for turn in messages if turn["role"] != "system"):
         raise invalid("messages", "at least one user or assistant turn must have content")
+
+
+def inline_source(kind: str, data: bytes, content_type: str) -> Json:
+    """The source of an image or a document block for these bytes. Raises ValueError if unfit."""
+    is_pdf = data[:1024].lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-")
+    if kind == "document" and not is_pdf and content_type != "application/pdf":
+        with suppress(UnicodeDecodeError):
+            if b"\0" not in data:
+                return text_source(io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
+        raise ValueError("it is neither a PDF nor UTF-8 text; save it as UTF-8")
+    media_type = "image/png" if kind == "image" else "application/pdf"  # the check corrects it
+    encoded = pybase64.b64encode_as_string(data)
+    source = {"type": "base64", "media_type": media_type, "data": encoded}
+    if fault := _media_fault({"type": kind, "source": source}, counting=False):
+        raise ValueError(f"it {fault[1]}")
+    return source
 
 
 def _check_tools(request: Json, max_tools: int) -> None:
@@ -77,6 +96,6 @@ def _media_fault(block: Json, counting: bool) -> tuple[str, str] | None:
     if header is None:  # a count has a flat rate for these
         return None if counting else ("data", "is not a readable PNG, JPEG, GIF or WebP image")
     if header.width * header.height > MAX_PIXELS:
-        return "data", f"the image has more than {MAX_PIXELS:,} pixels"
+        return "data", f"has more than {MAX_PIXELS:,} pixels"
     source["media_type"] = header.media_type
     return None

@@ -12,6 +12,10 @@ def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
+def text_source(text: str) -> Json:
+    return {"type": "text", "media_type": "text/plain", "data": text}
+
+
 def as_blocks(content: str | list[Json]) -> list[Json]:
     if isinstance(content, str):
         return [text_block(content)] if content else []

@@ -1,0 +1,91 @@
+"""Gives the model images and documents in a form that it takes."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from aiohttp import web
+
+from pipeline.media.fetch import Fetcher, FetchOptions
+from pipeline.media.pdf import pdf_as_text
+from plugboard import (
+    Exchange,
+    Handler,
+    Json,
+    Stage,
+    exchange_of,
+    invalid,
+    path_of,
+    rewrite_blocks,
+    text_block,
+    text_source,
+    walk,
+)
+
+_KINDS = ("image", "document")
+_NO_IMAGE = "[An image was here. This model cannot see images.]"
+
+
+async def stage(options: FetchOptions) -> AsyncIterator[Stage]:
+    async with aclosing(Fetcher(options)) as fetcher:
+
+        async def media(request: web.Request, handler: Handler) -> web.StreamResponse:
+            exchange = exchange_of(request)
+            if blocks := _media_blocks(exchange):
+                await _inline_urls(exchange, blocks, fetcher if options.fetch_urls else None)
+                await _fit_inputs(exchange)
+            return await handler(request)
+
+        yield media
+
+
+def _media_blocks(exchange: Exchange) -> list[Json]:
+    return [block for block in walk(exchange.request["messages"]) if block["type"] in _KINDS]
+
+
+def _takes(exchange: Exchange, kind: str) -> bool:
+    inputs = exchange.target.model.inputs
+    return inputs is None or ("image" if kind == "image" else "pdf") in inputs
+
+
+async def _inline_urls(exchange: Exchange, blocks: list[Json], fetcher: Fetcher | None) -> None:
+    model, messages = exchange.target.model, exchange.request["messages"]
+
+    def needs_fetching(kind: str) -> bool:
+        is_taken = _takes(exchange, kind)
+        return kind not in model.profile.url_sources if is_taken else kind == "document"
+
+    wanted = [b for b in blocks if b["source"]["type"] == "url" and needs_fetching(b["type"])]
+    if wanted and fetcher is None:
+        raise invalid(
+            f"{path_of(messages, wanted[0])}.source",
+            f"{model.id} takes no {wanted[0]['type']} by URL. Send it as base64, or have the "
+            "operator set fetch_urls = true in the options of the media stage",
+        )
+    if wanted and fetcher and not exchange.counting:
+        sources = await fetcher.fetch_all(wanted, lambda block: path_of(messages, block))
+        _replace(exchange, {id(b): b | {"source": s} for b, s in zip(wanted, sources, strict=True)})
+        exchange.note(fetched=len(wanted))
+
+
+async def _fit_inputs(exchange: Exchange) -> None:
+    messages, changes = exchange.request["messages"], {}
+    for block in _media_blocks(exchange):
+        if block["type"] == "image" and not _takes(exchange, "image"):
+            # One in the history or a tool result must not end an agent's whole conversation.
+            if any(block is newest for newest in messages[-1]["content"]):
+                problem = f"{exchange.target.model.id} takes no images"
+                raise invalid(path_of(messages, block), problem)
+            changes[id(block)] = text_block(_NO_IMAGE)
+            exchange.report_dropped("image")
+        elif block["source"]["type"] == "base64" and not _takes(exchange, block["type"]):
+            text = await asyncio.to_thread(pdf_as_text, block["source"]["data"])
+            changes[id(block)] = block | {"source": text_source(text)}
+    if changes:
+        _replace(exchange, changes)
+        exchange.note(turned_to_text=len(changes))
+
+
+def _replace(exchange: Exchange, changes: dict[int, Json]) -> None:
+    turns = exchange.request["messages"]
+    exchange.update(messages=rewrite_blocks(turns, lambda block: changes.get(id(block), block)))
