@@ -3,13 +3,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench
+.PHONY: run test test-newest-clients lint bench
 
 run: $(VENV)/.run
 	@$(BIN)/plugboard serve --local-if-needed $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
+
+test-newest-clients: $(VENV)/.dev
+	PLUGBOARD_CLIENTS=newest $(BIN)/pytest tests/clients $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

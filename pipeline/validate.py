@@ -1,5 +1,7 @@
 """Reads the body, and has the route's front turn it into the one request model."""
 
+import asyncio
+
 from aiohttp import web
 
 from plugboard import (
@@ -14,6 +16,8 @@ from plugboard import (
     json,
 )
 
+_LARGE = 2**20  # bytes; in a thread, other requests get their turns between the steps
+
 
 def stage(gateway: Gateway) -> Stage:
     max_tools = gateway.settings.server.max_tools
@@ -24,13 +28,19 @@ def stage(gateway: Gateway) -> Stage:
         content_type = request.headers.get("content-type", "").partition(";")[0]
         if content_type.strip().lower() != "application/json":
             raise ApiError(415, "Content-Type must be application/json")
-        _parse(exchange, await gateway.read_body(request), exchange.app.max_tools or max_tools)
+        raw, tool_limit = await gateway.read_body(request), exchange.app.max_tools or max_tools
+        if len(raw) > _LARGE:
+            await asyncio.to_thread(_parse, exchange, raw, tool_limit)
+        else:
+            _parse(exchange, raw, tool_limit)
         return await handler(request)
 
     return validate
 
 
 def _parse(exchange: Exchange, raw: bytes, max_tools: int) -> None:
+    if len(raw) > _LARGE and json.has_too_many_values(raw):
+        raise ApiError(413, f"the body holds more than {json.MAX_VALUES:,} JSON values")
     try:
         body = json.loads(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

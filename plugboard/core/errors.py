@@ -53,6 +53,7 @@ class ApiError(Exception):
         retry_after: float | None = None,
         reason: str | None = None,
     ) -> None:
+        message = message.encode(errors="replace").decode()  # it may quote a header's raw bytes
         super().__init__(message)
         self.status, self.message, self.param, self.code = status, message, param, code
         self.fault, self.retry, self.retry_after, self.reason = fault, retry, retry_after, reason

@@ -9,7 +9,9 @@ import pydantic_core
 Json = dict[str, Any]
 
 MAX_DEPTH = 200  # pydantic-core's own limit, which is below what orjson can write
+MAX_VALUES = 500_000  # in a request; parsing more would hold up every other one
 
+_SLICE = 2**18
 _HIGH, _LOW = rb"[dD][89abAB][0-9a-fA-F]{2}", rb"[dD][c-fC-F][0-9a-fA-F]{2}"
 _LONE_SURROGATE = re.compile(rb"\\u(?:%b(?!\\u%b)|(?<!\\u%b\\u)%b)" % (_HIGH, _LOW, _HIGH, _LOW))
 
@@ -27,6 +29,19 @@ def loads(data: bytes | str) -> Any:
         if not lone:
             raise
         return loads(mended)
+
+
+def has_too_many_values(data: bytes) -> bool:
+    """Counts, without parsing, the commas and opening brackets that are not inside a string."""
+    values, in_string, start = 0, False, 0
+    while start < len(data) and values <= MAX_VALUES:
+        piece = data[start : start + _SLICE]
+        start += _SLICE + (len(piece) - len(piece.rstrip(b"\\"))) % 2  # past a cut escape
+        parts = piece.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
+        outside = b"".join(parts[in_string::2])
+        values += len(outside) - len(outside.translate(None, b",[{"))
+        in_string ^= len(parts) % 2 == 0
+    return values > MAX_VALUES
 
 
 def loads_chunk(data: bytes) -> Any:

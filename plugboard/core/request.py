@@ -1,9 +1,9 @@
 """The one request model: Anthropic's shape, as plain dicts. Only what plugboard reads is typed."""
 
-from typing import Annotated, Any, Literal, Required
+from typing import Annotated, Any, Literal, Required, Union
 
 from pydantic import Field, TypeAdapter
-from typing_extensions import TypeAliasType, TypedDict
+from typing_extensions import TypedDict
 
 from plugboard.core.validation import ByType, FirstFit, Many, open_shape
 
@@ -144,7 +144,7 @@ class SystemTurn(TypedDict):
 
 
 SchemaType = Literal["object", "array", "string", "number", "integer", "boolean", "null"]
-Subschema = TypeAliasType("Subschema", "Annotated[Schema | bool, FirstFit]")
+Subschema = Annotated[Union["Schema", bool], FirstFit]
 
 
 @open_shape

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -115,6 +116,15 @@ class Gateway:
     def post(self, *, headers=None, path="/v1/messages", **fields):
         """POST /v1/messages, with the required fields filled in."""
         return self.http.post(path, json=self.body(**fields), headers=headers)
+
+    def connect(self):
+        return socket.create_connection(("127.0.0.1", self.port), timeout=30)
+
+    def raw_request(self, **fields):
+        """The bytes of POST /v1/messages, for a test that works the socket itself."""
+        body = json.dumps(self.body(**fields))
+        head = f"content-type: application/json\r\ncontent-length: {len(body)}"
+        return f"POST /v1/messages HTTP/1.1\r\nhost: localhost\r\n{head}\r\n\r\n{body}".encode()
 
     def events(self, **fields):
         response = self.post(stream=True, **fields)
