@@ -11,7 +11,10 @@ async def stage(request: web.Request, handler: Handler) -> web.StreamResponse:
         _set_system(exchange)
     if not exchange.app.tools and "tools" in exchange.request:
         exchange.note(tools_removed=len(exchange.request["tools"]))
-        exchange.update(tools=None, tool_choice=None)
+        choice = exchange.request.get(
+            "tool_choice", {}
+        )  # "none" also rules out the app's own tools
+        exchange.update(tools=None, tool_choice=choice if choice.get("type") == "none" else None)
     return await handler(request)
 
 

@@ -4,31 +4,57 @@ from collections.abc import Iterator
 
 from aiohttp import web
 
-from plugboard import BlockStart, Event, Finish, Handler, Json, exchange_of, json, walk
+from plugboard import (
+    BlockStart,
+    Event,
+    Exchange,
+    Finish,
+    Handler,
+    Json,
+    Options,
+    Stage,
+    exchange_of,
+    json,
+    walk,
+)
 
 
-async def stage(request: web.Request, handler: Handler) -> web.StreamResponse:
-    exchange = exchange_of(request)
+class ToolsOptions(Options):
+    eager_input: bool = False  # stream every call's input in pieces, as if its tool asked
+
+
+def stage(options: ToolsOptions) -> Stage:
+    async def tools(request: web.Request, handler: Handler) -> web.StreamResponse:
+        _offer(exchange_of(request), options)
+        return await handler(request)
+
+    return tools
+
+
+def _offer(exchange: Exchange, options: ToolsOptions) -> None:
     tools, choice = exchange.request.get("tools"), exchange.request.get("tool_choice")
     if tools is not None or choice:
-        offered = _offered(exchange.request, defers=exchange.target.model.profile.claude)
+        offered = _offered(exchange)
+        if options.eager_input:
+            offered = [{"eager_input_streaming": True} | tool for tool in offered]
         exchange.update(tools=offered or None, tool_choice=choice if offered else None)
         exchange.note(offered=len(offered))
     if choice and choice.get("disable_parallel_tool_use"):
         exchange.headers["x-plugboard-parallel-tools"] = "limited"
         exchange.add_filter(_FirstCallOnly())
         exchange.note(parallel="limited")
-    return await handler(request)
 
 
-def _offered(request: Json, *, defers: bool) -> list[Json]:
-    """`defers` says that the model loads a deferred tool by itself once it is referenced."""
+def _offered(exchange: Exchange) -> list[Json]:
+    request = exchange.request
     tools: list[Json] = request.get("tools", [])
     choice = request.get("tool_choice", {})
     if choice.get("type") == "none":
         return []
     if choice.get("type") == "tool":
-        return [json.without(t, "defer_loading") for t in tools if t["name"] == choice["name"]]
+        names = {choice["name"], *exchange.app_tools}
+        return [json.without(tool, "defer_loading") for tool in tools if tool["name"] in names]
+    defers = exchange.target.model.profile.claude  # it loads a referenced tool by itself
     if defers or not any(tool.get("defer_loading") for tool in tools):
         return tools
     fields = {"tool_reference": "tool_name", "tool_use": "name"}

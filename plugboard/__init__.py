@@ -3,7 +3,7 @@
 from plugboard.core import json
 from plugboard.core.app import App, matches
 from plugboard.core.blocks import Answer
-from plugboard.core.checks import ANSWER_TOOL, check_request
+from plugboard.core.checks import ANSWER_TOOL, check_request, inline_source
 from plugboard.core.content import (
     THINKING_KINDS,
     inner_blocks,
@@ -11,6 +11,7 @@ from plugboard.core.content import (
     rewrite_blocks,
     split_billing_line,
     text_block,
+    text_source,
     walk,
 )
 from plugboard.core.errors import ApiError, ConfigError, Fault, invalid, quoted
@@ -26,9 +27,10 @@ from plugboard.core.events import (
 )
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
-from plugboard.core.model import Model, Reasoning, Target, Variant
+from plugboard.core.model import Model, Reasoning, Route, Target, Variant
 from plugboard.core.profile import Profile
 from plugboard.core.request import KNOWN_FIELDS
+from plugboard.core.rewrite import Rewriter
 from plugboard.core.scanner import Scanner
 from plugboard.core.schemas import subschemas
 from plugboard.core.section import Section as Options
@@ -41,6 +43,7 @@ from plugboard.server.gateway import Gateway
 from plugboard.server.logs import log_event
 from plugboard.server.sse import EventStream
 from plugboard.settings.server import is_loopback
+from plugboard.store.counters.claims import Estimate
 
 __all__ = [
     "ANSWER_TOOL",
@@ -55,6 +58,7 @@ __all__ = [
     "BlockStop",
     "ConfigError",
     "Delta",
+    "Estimate",
     "Event",
     "EventStream",
     "Exchange",
@@ -69,6 +73,8 @@ __all__ = [
     "ProviderCall",
     "RawDelta",
     "Reasoning",
+    "Rewriter",
+    "Route",
     "Scanner",
     "Settlement",
     "Stage",
@@ -78,6 +84,7 @@ __all__ = [
     "check_request",
     "estimate_tokens",
     "exchange_of",
+    "inline_source",
     "inner_blocks",
     "invalid",
     "is_loopback",
@@ -93,5 +100,6 @@ __all__ = [
     "split_billing_line",
     "subschemas",
     "text_block",
+    "text_source",
     "walk",
 ]

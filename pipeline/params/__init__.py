@@ -63,7 +63,7 @@ def _drop_rejected(exchange: Exchange) -> None:
         rejected.add("top_p")
     if dropped := [name for name in given if name in rejected]:
         exchange.update(**dict.fromkeys(dropped), extras=json.without(extras, *dropped) or None)
-        exchange.headers["x-plugboard-dropped-params"] = ",".join(dropped)
+        exchange.report_dropped(*dropped)
         exchange.note(dropped=dropped)
 
 

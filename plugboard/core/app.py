@@ -8,9 +8,7 @@ from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveInt, StringC
 from plugboard.core.section import Section
 
 # Printable ASCII without spaces: anything else cannot travel in a header.
-Secret = Annotated[
-    str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$"), Field(repr=False)
-]
+Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$")]
 
 
 class Limits(Section):

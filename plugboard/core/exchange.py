@@ -18,11 +18,13 @@ from plugboard.core.json import Json
 from plugboard.core.model import Reasoning, Route, Target
 
 _CONVERSATION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id")
+_DROPPED = "x-plugboard-dropped-params"
 _DEFAULT_REASONING = Reasoning()
 
 
 def new_id(prefix: str) -> str:
-    return prefix + os.urandom(12).hex()
+    """Ids sort by time, so that new rows share their index pages in the store."""
+    return f"{prefix}{time.time_ns() >> 20:011x}{os.urandom(8).hex()}"
 
 
 @dataclass(slots=True)
@@ -55,6 +57,8 @@ class ProviderCall:
     error: ApiError | None = None
     request_id: str | None = None  # the provider's own
     opening: Json = field(default_factory=dict)  # Claude's fields that we do not know
+    started: float = field(default_factory=time.perf_counter)
+    ended: float | None = None
 
 
 class Exchange:
@@ -76,6 +80,7 @@ class Exchange:
         self.client: str | None = None  # the caller's address
         self.from_proxy = False  # it came through one of `server.trusted_proxies`
         self.counting = False  # a token count: the chain runs, and no provider is called
+        self.quiet = False  # a poll: no log line, receipt or metric unless it fails
         self.asked_model: str | None = None
         self.streamed = False
         self.router: Callable[[str, App], Route] | None = None
@@ -83,8 +88,10 @@ class Exchange:
         self._conversation: str | None = None
 
         self.headers: dict[str, str] = {}  # of the response
-        self.filters: list[Filter] = []
-        self.sources: list[Source] = []
+        self.filters: list[tuple[Span, Filter]] = []  # each with the stage that added it
+        self.sources: list[tuple[Span, Source]] = []
+        self.end_callbacks: list[Callable[[Exchange], None]] = []
+        self.app_tools: frozenset[str] = frozenset()  # the tools that plugboard runs itself
         self.attempt = 0
         self.reasoning = _DEFAULT_REASONING
         self.show_thinking = False
@@ -140,13 +147,22 @@ class Exchange:
         """Add to the running stage's log line. Never note a key, a prompt or an answer."""
         self.span.notes = self.span.notes | decisions if self.span.notes else decisions
 
+    def report_dropped(self, *names: str) -> None:
+        """Tell the caller of parts of its request that the model will not get."""
+        before = self.headers.get(_DROPPED, "").split(",")
+        self.headers[_DROPPED] = ",".join(filter(None, dict.fromkeys([*before, *names])))
+
     def add_filter(self, event_filter: Filter) -> None:
         """Filters run on the way out, so the one added last sees an event first."""
-        self.filters.append(event_filter)
+        self.filters.append((self.span, event_filter))
 
     def wrap_source(self, source: Source) -> None:
         """Sources sit inside all filters. The one added first is outermost."""
-        self.sources.append(source)
+        self.sources.append((self.span, source))
+
+    def on_end(self, callback: Callable[["Exchange"], None]) -> None:
+        """Called once, when `status`, `error` and `seconds` are final. It must not block."""
+        self.end_callbacks.append(callback)
 
     @contextmanager
     def trying(self, target: Target) -> Iterator[None]:
@@ -167,7 +183,7 @@ class Exchange:
         for error in (self.raised[0], self.error, *(call.error for call in self.calls)):
             if error:
                 error.__traceback__ = error.__context__ = None
-        self.filters, self.sources, self.raised = [], [], (None, "")
+        self.filters, self.sources, self.end_callbacks, self.raised = [], [], [], (None, "")
 
     @property
     def usage(self) -> Usage | None:

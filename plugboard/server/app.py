@@ -112,7 +112,9 @@ def _close(gateway: Gateway, exchange: Exchange, *, is_logged: bool) -> None:
     gateway.in_flight -= 1
     del process.live[exchange.id]
     process.bodies.release(exchange.id)
-    for observe in (gateway.log.close, *process.observers) if is_logged else ():
+    is_logged = is_logged and not (exchange.quiet and exchange.error is None)
+    observers = (gateway.log.close, *process.observers) if is_logged else ()
+    for observe in (*exchange.end_callbacks, *observers):
         try:
             observe(exchange)
         except Exception as error:

@@ -23,7 +23,7 @@ class RequestLog:
         self._stage_thresholds = {name: LEVELS[level] for name, level in settings.stages.items()}
 
     def catch_up(self, exchange: Exchange) -> None:
-        if time.perf_counter() - exchange.started > _HOLD_SECONDS:
+        if time.perf_counter() - exchange.started > _HOLD_SECONDS and not exchange.quiet:
             self._stages(exchange, len(exchange.spans) - 1, _now())
 
     def close(self, exchange: Exchange) -> None:

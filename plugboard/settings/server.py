@@ -4,7 +4,7 @@ import ipaddress
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from plugboard.core.section import Section
 from plugboard.settings.paths import ConfigPath
@@ -35,6 +35,7 @@ class ServerSettings(Section):
     send_timeout: PositiveFloat = 60
     commit_after: PositiveFloat = 45
     ping_interval: PositiveFloat = 15
+    drain_delay: NonNegativeFloat = 0
     drain_timeout: PositiveFloat = 60
 
     @property
