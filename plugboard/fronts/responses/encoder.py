@@ -27,9 +27,7 @@ _INCOMPLETE = {
     "model_context_window_exceeded": "max_output_tokens",
     "refusal": "content_filter",
 }
-# A failed response takes few codes. Codex acts on these, as it does when OpenAI sends them.
-_FAILURE_CODES = ("context_length_exceeded", "insufficient_quota")
-_FAILURE_CODES_BY_STATUS = {400: "invalid_prompt", 429: "rate_limit_exceeded"}
+_FAILURE_CODES = {400: "invalid_prompt", 429: "rate_limit_exceeded"}
 _FRAME = b'event: %b\ndata: {"type":"%b","sequence_number":%d,%b\n\n'
 
 
@@ -85,15 +83,12 @@ class ResponsesEncoder:
         return self._lifecycle("in_progress", self._response("in_progress"))
 
     def failure(self, error: ApiError) -> bytes:
-        """The SDKs raise on the first frame's `error`; Codex reads the second."""
+        """Clients act on the first frame. A failed response has room for only a few codes."""
         status, body = envelope(error)
         fields = body["error"]
         frame = self._frame(b"error", dumps(body | without(fields, "type"))[1:])
-        code = fields["code"]
-        if code not in _FAILURE_CODES:
-            code = _FAILURE_CODES_BY_STATUS.get(status, "server_error")
-        failed = self._response("failed") | {"error": {"code": code, "message": fields["message"]}}
-        return frame + self._lifecycle("failed", failed)
+        cause = fields | {"code": _FAILURE_CODES.get(status, "server_error")}
+        return frame + self._lifecycle("failed", self._response("failed") | {"error": cause})
 
     def whole(self, answer: Answer) -> Json:
         for block in answer.content:

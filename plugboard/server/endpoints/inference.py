@@ -1,12 +1,26 @@
 """The paths that the whole chain answers."""
 
+from aiohttp import web
+
+from plugboard.core.errors import ApiError, quoted
 from plugboard.fronts.chat import CHAT
 from plugboard.fronts.responses import RESPONSES
 from plugboard.server.endpoint import Endpoint
 
+_OPENAI_PATHS = {"/v1/chat/completions": CHAT, "/v1/responses": RESPONSES}
+
+
+async def _nothing_stored(request: web.Request) -> web.StreamResponse:
+    raise ApiError(404, f"there is no route {quoted(request.path)}: plugboard stores no answers")
+
+
 ENDPOINTS = [
     Endpoint("POST", "/v1/messages"),
     Endpoint("POST", "/v1/messages/count_tokens", counting=True),
-    Endpoint("POST", "/v1/chat/completions", front=CHAT),
-    Endpoint("POST", "/v1/responses", front=RESPONSES),
+    *(Endpoint("POST", path, front=front) for path, front in _OPENAI_PATHS.items()),
+    *(
+        Endpoint(method, path + "/{below:.+}", _nothing_stored, front)
+        for path, front in _OPENAI_PATHS.items()
+        for method in ("GET", "POST", "DELETE")
+    ),
 ]
