@@ -2,34 +2,62 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
 from plugboard.catalog.snapshot import Snapshot
-from plugboard.core.json import Json
+from plugboard.core.json import Json, without
 from plugboard.core.profile import WireName
 from plugboard.core.section import Section
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
 
 class Endpoint(Section):
-    """Where the models that match go."""
+    """How some of a provider's models are called, where that is not the wire's usual way."""
 
-    model: re.Pattern[str]
-    wire: WireName
-    base_url: str | None = None
+    when: dict[Literal["model", "wire", "url"], re.Pattern[str]] = Field(default_factory=dict)
+    base_url: str | None = None  # wins over the catalog's
+    suffix: str = ""  # of whichever base URL is used
+    paths: tuple[str, str] | None = None  # for a whole answer, and for a stream
+    key_header: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    body: Json = Field(default_factory=dict)
+    omits: tuple[str, ...] = ()  # fields of the body
 
 
 class Preset(Section):
     wire: WireName | None = None
     base_url: str | None = None
-    env: tuple[str, ...] = ()  # variables that hold the key, and so switch the provider on
+    catalog: str | None = None  # whose models it serves, if not those under its own id
+    wires: dict[re.Pattern[str], WireName] = Field(default_factory=dict)  # if the catalog is silent
+    endpoints: tuple[Endpoint, ...] = ()  # the first that matches
+    unserved: dict[re.Pattern[str], str] = Field(default_factory=dict)  # models, and why
+    lists_models: bool = False
+    routes_by_list: bool = False  # its list says which wire a model takes
+
+    env: tuple[str, ...] = ()  # variables that hold the key
+    switch: str | None = None  # a variable that switches it on without being a key
     needs_key: bool = True
-    key_header: str | None = None  # where the wire's own is not the one
+    login: Literal["chatgpt", "copilot", "google"] | None = None
+    auth_url: str | None = None  # where the user signs in, which makes it a subscription
+
     headers: dict[str, str] = Field(default_factory=dict)
     conversation_header: str | None = None
-    endpoints: tuple[Endpoint, ...] = ()
+    initiator_header: str | None = None  # "user" or "agent"
+    vision_header: str | None = None  # "true" beside an image
+
+    def endpoint(self, model: str, wire: str, url: str) -> Endpoint:
+        subject = {"model": model, "wire": wire, "url": url}
+        for endpoint in self.endpoints:
+            if all(pattern.search(subject[name]) for name, pattern in endpoint.when.items()):
+                return endpoint
+        return Endpoint()
 
 
 @cache
@@ -37,9 +65,15 @@ def _data() -> Json:
     return tomllib.loads((Path(__file__).parent / "data" / "presets.toml").read_text("utf-8"))
 
 
-def wire_of_package(npm: str | None) -> WireName | None:
-    """The catalog names an SDK package where we need a protocol."""
-    wire: WireName | None = _data()["packages"].get(npm)
+def _ours(id: str) -> Json:
+    entry: Json = _data()["providers"].get(id, {})
+    return _ours(entry["like"]) | without(entry, "like") if "like" in entry else entry
+
+
+def catalog_wire(entry: Json) -> WireName | None:
+    """The catalog names an SDK package, or a shape, where we need a protocol."""
+    shaped = _data()["shapes"].get(entry.get("shape"))
+    wire: WireName | None = shaped or _data()["packages"].get(entry.get("npm"))
     return wire
 
 
@@ -48,16 +82,45 @@ def preset_ids(snapshot: Snapshot) -> list[str]:
 
 
 def key_variables(id: str, snapshot: Snapshot) -> list[str]:
-    if "env" in (ours := _data()["providers"].get(id, {})):
+    """The catalog lists them together with the variables of the address."""
+    if "env" in (ours := _ours(id)):
         return list(ours["env"])
-    listed = snapshot.providers.get(id, {}).get("env", ())
-    return [name for name in listed if name.endswith("_API_KEY")]
+    listed = snapshot.providers.get(id, {})
+    address = ours.get("base_url") or listed.get("api", "")
+    return [name for name in listed.get("env", ()) if f"${{{name}}}" not in address]
+
+
+def is_dedicated(variable: str) -> bool:
+    """Whether a key variable is only ever set in order to call its provider's models."""
+    is_key = variable.endswith("_API_KEY") or variable in _data()["dedicated"]
+    return is_key and variable not in _data()["general"]
+
+
+def switches(id: str, snapshot: Snapshot) -> list[str]:
+    """The variables that switch a provider on by themselves."""
+    switch = _ours(id).get("switch")
+    return [switch] if switch else list(filter(is_dedicated, key_variables(id, snapshot)))
 
 
 def find_preset(id: str, snapshot: Snapshot) -> Preset | None:
-    ours, listed = _data()["providers"].get(id), snapshot.providers.get(id)
-    if ours is None and listed is None:
+    ours, listed = _ours(id), snapshot.providers.get(id, {})
+    if not ours and id not in snapshot.providers:
         return None
-    listed = listed or {}
-    fields = {"wire": wire_of_package(listed.get("npm")), "base_url": listed.get("api")}
-    return Preset.model_validate(fields | (ours or {}) | {"env": key_variables(id, snapshot)})
+    fields = {"wire": catalog_wire(listed), "base_url": listed.get("api")}
+    return Preset.model_validate(fields | ours | {"env": key_variables(id, snapshot)})
+
+
+def filled(template: str, variables: Mapping[str, str]) -> str:
+    """Raises KeyError with the name of a variable that has no value."""
+
+    def value(match: re.Match[str]) -> str:
+        if given := variables.get(match[1], "").strip().rstrip("/"):
+            return given
+        for fallback in _data()["fallbacks"].get(match[1], ()):
+            with suppress(KeyError):
+                found = filled(fallback, variables)
+                return str(_data()["respelled"].get(found, found))
+        raise KeyError(match[1])
+
+    # A variable for a host is often set to a URL.
+    return re.sub(r"^https://(?=https?://)", "", _VARIABLE.sub(value, template))

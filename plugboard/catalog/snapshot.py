@@ -5,19 +5,55 @@ It is a zip with an index and one entry for each provider, so a start reads only
 
 import io
 import zipfile
-from functools import cached_property
+import zlib
+from contextlib import suppress
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import NonNegativeInt, TypeAdapter
+from typing_extensions import TypedDict
 
 from plugboard.core import json
 from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json
+from plugboard.core.model import Price
 
 SOURCE_URL = "https://models.dev/api.json"
 FILE_NAME = "models-dev.zip"
 SHIPPED = Path(__file__).parent / "data" / FILE_NAME
 
 _PRICES = ("input", "output", "cache_read", "cache_write")
+
+
+class _Limit(TypedDict, total=False):
+    context: NonNegativeInt | None
+    input: NonNegativeInt | None
+    output: NonNegativeInt | None
+
+
+class _Option(TypedDict, total=False):
+    type: str
+    values: list[str | None]
+    min: int | None
+    max: int | None
+
+
+class _Reach(TypedDict, total=False):
+    npm: str
+    api: str
+    shape: str
+
+
+_FIELDS: dict[str, Any] = {
+    **dict.fromkeys(("name", "npm", "api", "release_date", "status"), str),
+    **dict.fromkeys(("env", "inputs"), list[str]),
+    **dict.fromkeys(("temperature", "structured_output"), bool),
+    "interleaved": bool | dict[Literal["field"], str],
+    "reasoning_options": list[_Option],
+    "limit": _Limit,
+    "provider": _Reach,
+}
 
 
 class Snapshot:
@@ -46,7 +82,7 @@ class Snapshot:
     def _read(self, name: str) -> dict[str, Json]:
         try:
             entries: dict[str, Json] = json.loads(self._archive.read(name))
-        except (OSError, KeyError, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
             raise ConfigError(
                 f"{self._path} is damaged ({error}). Delete it, or run: plugboard models refresh"
             ) from None
@@ -55,11 +91,13 @@ class Snapshot:
 
 def compact(catalog: Json) -> bytes:
     """A snapshot of models.dev's `api.json`. The same catalog gives the same bytes."""
-    index = {name: _picked(entry, "name", "env", "npm", "api") for name, entry in catalog.items()}
-    entries = {"index.json": index}
+    entries = {"index.json": {name: sound_facts(entry) for name, entry in catalog.items()}}
     for name, entry in catalog.items():
-        models = entry.get("models", {}).items()
-        entries[f"providers/{name}.json"] = {id: _facts(m) for id, m in models if _is_chat(m)}
+        models = entries[f"providers/{name}.json"] = {}
+        for id, model in (entry.get("models") or {}).items():
+            with suppress(AttributeError, TypeError):  # one odd entry must not cost the rest
+                if _is_chat(model):
+                    models[id] = _facts(model)
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, value in sorted(entries.items()):
@@ -67,27 +105,40 @@ def compact(catalog: Json) -> bytes:
     return buffer.getvalue()
 
 
-def _is_chat(model: Json) -> bool:
-    outputs = model.get("modalities", {}).get("output", ["text"])
-    return model.get("type", "chat") == "chat" and "text" in outputs
-
-
-def _facts(model: Json) -> Json:
-    facts = _picked(model, "name", "release_date", "status", "reasoning_options", "limit")
-    facts |= _picked(model, "temperature", "structured_output", "interleaved", "provider")
-    if inputs := model.get("modalities", {}).get("input"):
-        facts["inputs"] = inputs
-    cost = model.get("cost") or {}
-    if "input" in cost and "output" in cost:
-        facts["price"] = _picked(cost, *_PRICES)
-        tiers = [t for t in cost.get("tiers", ()) if t.get("tier", {}).get("type") == "context"]
-        if tiers:
-            base = _picked(cost, *_PRICES)
-            facts["price"]["above"] = {
-                str(tier["tier"]["size"]): base | _picked(tier, *_PRICES) for tier in tiers
-            }
+def sound_facts(entry: Json) -> Json:
+    """The fields that plugboard reads, less any that is not of the type it expects."""
+    facts = {}
+    for name, value in _picked(entry, *_FIELDS).items():
+        with suppress(ValueError):
+            facts[name] = _checker(name).validate_python(value)
     return facts
 
 
-def _picked(source: Json, *names: str) -> dict[str, Any]:
+@cache
+def _checker(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_FIELDS[name])
+
+
+def _is_chat(model: Json) -> bool:
+    outputs = (model.get("modalities") or {}).get("output", ["text"])
+    return model.get("type") in (None, "chat") and "text" in outputs
+
+
+def _facts(model: Json) -> Json:
+    facts = sound_facts(model | {"inputs": (model.get("modalities") or {}).get("input")})
+    with suppress(ValueError, KeyError, AttributeError, TypeError):
+        facts["price"] = _price(model["cost"])
+    return facts
+
+
+def _price(cost: Json) -> Json:
+    base = _picked(cost, *_PRICES)
+    tiers = [t for t in cost.get("tiers", ()) if t.get("tier", {}).get("type") == "context"]
+    above = {str(tier["tier"]["size"]): base | _picked(tier, *_PRICES) for tier in tiers}
+    price = base | {"above": above} if above else base
+    Price.model_validate(price)
+    return price
+
+
+def _picked(source: Json, *names: str) -> Json:
     return {name: source[name] for name in names if source.get(name) is not None}

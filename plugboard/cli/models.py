@@ -2,6 +2,10 @@
 
 import argparse
 import asyncio
+import codecs
+import gzip
+import sys
+import zlib
 from pathlib import Path
 
 import aiohttp
@@ -13,6 +17,7 @@ from plugboard.core import json
 from plugboard.core.errors import ConfigError
 from plugboard.core.model import Route
 from plugboard.providers.discovery import find_providers
+from plugboard.providers.proxies import proxy_for
 from plugboard.providers.router import Router
 from plugboard.settings import Settings, load_settings
 
@@ -20,7 +25,7 @@ from plugboard.settings import Settings, load_settings
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["refresh"], help="fetch a newer catalog")
     add_config_option(parser)
-    parser.add_argument("--app", help="list only what this app may use")
+    parser.add_argument("--app", default="default", help="list only what this app may use")
     parser.add_argument("--source", default=SOURCE_URL, help="for refresh: a URL or a file")
 
 
@@ -32,10 +37,15 @@ def run(args: argparse.Namespace) -> None:
         _list(settings, args.app)
 
 
-def _list(settings: Settings, app: str | None) -> None:
+def _list(settings: Settings, app: str) -> None:
     snapshot = Snapshot(settings.server.data_dir)
-    router = Router(settings, find_providers(settings, snapshot), snapshot)
-    rows = [_row(name, route) for name, route in router.served(settings.app(app or ""))]
+    providers = find_providers(settings, snapshot)
+    router = Router(settings, providers, snapshot)
+    problems = dict.fromkeys(asyncio.run(router.update_lists()), "it did not list its models")
+    problems |= {id: provider.problem for id, provider in providers.items() if provider.problem}
+    for id, problem in problems.items():
+        print(f"plugboard: providers.{id}: {problem}", file=sys.stderr)
+    rows = [_row(name, route) for name, route in router.served(settings.app(app))]
     if not rows:
         raise ConfigError("no model is served. Set a provider's key, or name one in a config")
     print_table(["model", "context", "output", "$/M in", "$/M out", "variants", "leads to"], rows)
@@ -52,23 +62,24 @@ def _row(name: str, route: Route) -> list[object]:
 def _refresh(source: str, data_dir: Path) -> None:
     try:
         is_url = source.startswith(("http://", "https://"))
-        catalog = json.loads(
-            asyncio.run(_download(source)) if is_url else Path(source).read_bytes()
-        )
-        if not any(entry["models"] for entry in catalog.values()):
+        content = asyncio.run(_download(source)) if is_url else Path(source).read_bytes()
+        content = gzip.decompress(content) if source.endswith(".gz") else content
+        catalog = json.loads(content.removeprefix(codecs.BOM_UTF8))
+        if not any(entry.get("models") for entry in catalog.values()):
             raise ValueError("it lists no models")
         data_dir.mkdir(parents=True, exist_ok=True)
         partial = data_dir / f"{FILE_NAME}.partial"
         partial.write_bytes(compact(catalog))
         partial.replace(data_dir / FILE_NAME)
     except (aiohttp.ClientError, OSError) as error:
-        raise ConfigError(f"could not refresh the catalog from {source}: {error}") from None
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        cause = str(error) or type(error).__name__
+        raise ConfigError(f"could not refresh the catalog from {source}: {cause}") from None
+    except (ValueError, TypeError, AttributeError, EOFError, zlib.error) as error:
         raise ConfigError(f"{source} is not a models.dev catalog: {error}") from None
     print(f"Saved {len(catalog)} providers to {data_dir / FILE_NAME}. Reload the server to use it.")
 
 
 async def _download(url: str) -> bytes:
-    async with aiohttp.ClientSession(trust_env=True) as http, http.get(url) as response:
+    async with aiohttp.request("GET", url, proxy=proxy_for(url)) as response:
         response.raise_for_status()
         return await response.read()

@@ -2,20 +2,24 @@
 
 import asyncio
 import email.utils
+import re
 import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from urllib.parse import parse_qsl, quote
 
 import aiohttp
 
 from plugboard.core import json
+from plugboard.core.content import walk
 from plugboard.core.errors import ApiError, Fault
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
+from plugboard.providers import USER_AGENT
 from plugboard.providers.provider import Provider
+from plugboard.providers.proxies import proxy_for
 from plugboard.providers.watchdog import Watchdog
 from plugboard.wires import wire_named
 from plugboard.wires.assembler import Assembler
@@ -23,10 +27,10 @@ from plugboard.wires.errors import classify
 from plugboard.wires.reader import AnswerReader
 from plugboard.wires.wire import Job
 
-USER_AGENT = f"plugboard/{version('plugboard-proxy')}"
 _MAX_ERROR_BYTES = 256 * 1024
 _CONNECT_SECONDS = 10
 _TRAILER_SECONDS = 2
+_SECRET_NAME = re.compile("key|token|secret|sig|code", re.IGNORECASE)
 
 
 def open_session() -> aiohttp.ClientSession:
@@ -48,18 +52,41 @@ class UpstreamRequest:
 
 def prepare(provider: Provider, job: Job, key: str | None) -> UpstreamRequest:
     """Headers are built from nothing, so none of the caller's can reach the provider."""
-    wire, preset = wire_named(job.model.wire), provider.preset
-    outbound = wire.build(job)
-    headers = {"content-type": "application/json", **outbound.headers, **preset.headers}
+    model, preset = job.model, provider.preset
+    outbound = wire_named(model.wire).build(job)
+    endpoint = provider.endpoint(model.upstream_id, model.wire, model.base_url)
+    headers = {"content-type": "application/json", **outbound.headers}
     if preset.conversation_header:
         headers[preset.conversation_header] = job.exchange.conversation
-    if key:
-        name = preset.key_header or wire.key_header
-        headers[name] = f"Bearer {key}" if name == "authorization" else key
-    headers |= {name.lower(): value for name, value in provider.settings.headers.items()}
-    base, mark, query = job.model.base_url.partition("?")
-    joint = "&" if mark and "?" in outbound.path else mark
-    return UpstreamRequest(base.rstrip("/") + outbound.path + joint + query, headers, outbound.body)
+    if preset.initiator_header:
+        headers[preset.initiator_header] = _initiator(job.request)
+    if preset.vision_header and any(b["type"] == "image" for b in walk(job.request["messages"])):
+        headers[preset.vision_header] = "true"
+    headers |= provider.headers(model.wire, endpoint, key)
+    path, body = outbound.path, outbound.body
+    if endpoint.paths:
+        path = endpoint.paths[job.stream].format(model=quote(model.upstream_id, safe="@"))
+    if endpoint.body or endpoint.omits:
+        body = json.without(body, *endpoint.omits) | endpoint.body
+    base_url = model.base_url
+    if endpoint.suffix and not base_url.rstrip("/").endswith(endpoint.suffix):
+        base_url = joined(base_url, endpoint.suffix)
+    return UpstreamRequest(joined(base_url, path), headers, body)
+
+
+def joined(base_url: str, path: str) -> str:
+    """Either may have a query."""
+    base, mark, query = base_url.partition("?")
+    return base.rstrip("/") + path + ("&" if mark and "?" in path else mark) + query
+
+
+def _initiator(request: Json) -> str:
+    """Whether a person began this turn, or a tool loop is going on."""
+    for turn in reversed(request["messages"]):
+        if turn["role"] != "system":
+            has_results = any(block["type"] == "tool_result" for block in turn["content"])
+            return "agent" if has_results or turn["role"] != "user" else "user"
+    return "agent"
 
 
 async def ask(
@@ -69,7 +96,10 @@ async def ask(
     job, record = Job(exchange, request), ProviderCall(exchange.target, request)
     out = Assembler(record, job.tools, show_thinking=exchange.show_thinking)
     reader = AnswerReader(wire_named(job.model.wire).decoder(job, out))
-    key = provider.keys[job.target.key] if provider.keys else None
+    # The router cannot tell the keyless app from a stored key of an app that is also `default`.
+    if not provider.serves(exchange.app, keyless=exchange.keyless):
+        raise ApiError(403, f"this app is not named in providers.{provider.id}.apps", retry=False)
+    key = await provider.key(job.target.key)
     upstream = prepare(provider, job, key)
     exchange.calls.append(record)
     watchdog, response = Watchdog(exchange, record, provider.settings.timeout), None
@@ -79,13 +109,16 @@ async def ask(
                 upstream.url,
                 data=json.dumps(upstream.body),
                 headers=upstream.headers,
+                proxy=proxy_for(job.model.base_url),
                 allow_redirects=False,
             )
         del upstream  # a long stream need not keep it
         content, headers = watchdog.watch(response.content), response.headers
         record.request_id = headers.get("x-request-id") or headers.get("request-id")
         if response.status != 200:
-            raise classify(response.status, await _error_body(content), _retry_after(headers))
+            if response.status == 401 and provider.login and key:
+                provider.login.reject(key)
+            raise await _refusal(provider, response)
         record.accepted = True
         while not out.finished:
             if chunk := await content.readany():
@@ -101,6 +134,7 @@ async def ask(
             yield out.take()
         raise record.error from None
     finally:
+        record.ended = time.perf_counter()
         watchdog.stop()
         if response is not None:
             _release(response, finished=out.finished)
@@ -117,12 +151,20 @@ def _release(response: aiohttp.ClientResponse, *, finished: bool) -> None:
         response.close()
 
 
-async def _error_body(content: aiohttp.StreamReader) -> bytes:
-    body = b""
+async def read_at_most(content: aiohttp.StreamReader, limit: int) -> bytes:
+    body = bytearray()
     with suppress(aiohttp.ClientError):  # the status alone still says something
-        while len(body) < _MAX_ERROR_BYTES and (chunk := await content.read(_MAX_ERROR_BYTES)):
+        while len(body) < limit and (chunk := await content.read(limit)):
             body += chunk
-    return body
+    return bytes(body)
+
+
+async def _refusal(provider: Provider, response: aiohttp.ClientResponse) -> ApiError:
+    if 300 <= response.status < 400:  # following it would hand the key to whoever it names
+        problem = f'the provider "{provider.id}" answered with a redirect; check its base_url'
+        return ApiError(502, problem, fault=Fault.OUTAGE, retry=False, reason=problem)
+    body = await read_at_most(response.content, _MAX_ERROR_BYTES)
+    return classify(response.status, body, _retry_after(response.headers))
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -133,21 +175,30 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         lambda: float(headers.get("retry-after-ms", "")) / 1000,
     )
     for read in readings:
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             if (seconds := read()) < 10**7:  # type: ignore[no-untyped-call]
                 return max(seconds, 0)
     return None
 
 
+def _secrets(provider: Provider, key: str | None) -> list[str]:
+    in_headers = (value.rpartition(" ")[2] for value in provider.settings.headers.values())
+    query = parse_qsl(provider.base_url.partition("?")[2])
+    in_query = (value for name, value in query if _SECRET_NAME.search(name))
+    return [key or "", *provider.keys, *in_headers, *in_query]
+
+
 def _named(failure: Exception, provider: Provider, key: str | None) -> ApiError:
     if isinstance(failure, ApiError):
-        for secret in filter(None, (key, *provider.keys, *provider.settings.headers.values())):
+        for secret in _secrets(provider, key):
             if len(secret) >= 6:  # a shorter one is a placeholder, and would match plain words
                 failure.message = failure.message.replace(secret, "[redacted]")
         return failure
     # aiohttp's own words hold the URL, which may hold a secret.
     cause = type(getattr(failure, "os_error", failure)).__name__
-    if isinstance(failure, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+    if isinstance(failure, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        problem = f'could not reach the provider "{provider.id}" through the proxy ({cause})'
+    elif isinstance(failure, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
         problem = f'could not connect to the provider "{provider.id}" ({cause})'
     else:
         problem = f'the connection to the provider "{provider.id}" broke ({cause})'

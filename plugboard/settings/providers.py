@@ -1,21 +1,33 @@
 """[providers.*] and their models."""
 
+import tomllib
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    ValidationInfo,
+    model_validator,
+)
 from yarl import URL
 
 from plugboard.core.app import Secret
-from plugboard.core.json import Json
+from plugboard.core.json import Json, merged
 from plugboard.core.model import Price
 from plugboard.core.profile import Profile, WireName
 from plugboard.core.section import Section
 
 
-def _http_url(text: str) -> str:
+def http_url(text: str) -> str:
     url = URL(text.strip())
-    if url.scheme not in ("http", "https") or not url.host:
+    if url.scheme not in ("http", "https") or not url.host or url.fragment:
         raise ValueError("must be an http or https URL, such as http://127.0.0.1:8000/v1")
+    if url.user or url.password:
+        raise ValueError("must not hold a user or password; send them with `headers`")
     return text.strip()
 
 
@@ -24,19 +36,24 @@ def _listed(value: Any) -> Any:
 
 
 def _by_name(value: Any) -> Any:
-    return {name: {} for name in value} if isinstance(value, list) else value
+    is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return {name: name for name in value} if is_names else value
 
 
 OneOrMore = BeforeValidator(_listed)
-BaseUrl = Annotated[str, AfterValidator(_http_url)]
-HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$", repr=False)]
+BaseUrl = Annotated[str, AfterValidator(http_url)]
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
+HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
 class ModelSettings(Section):
     id: str | None = None  # the provider's name for it, if that is not the table's
     wire: WireName | None = None
-    # Names, or a table of name = {body fields}.
-    variants: Annotated[dict[str, Json] | None, BeforeValidator(_by_name)] = None
+    base_url: BaseUrl | None = None
+    # Names, or a table that gives each name an effort, a thinking budget or fields of the body.
+    variants: Annotated[dict[str, str | PositiveInt | Json] | None, BeforeValidator(_by_name)] = (
+        None
+    )
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     inputs: frozenset[str] | None = None
@@ -45,11 +62,32 @@ class ModelSettings(Section):
 
 
 class ProviderSettings(Section):
+    enabled: bool = True
     preset: str | None = None  # the known provider that this one is, if not its table's name
     wire: WireName | None = None
-    base_url: BaseUrl | None = None
+    base_url: BaseUrl | None = Field(None, repr=False)
+    variables: dict[str, str] = Field(default_factory=dict)  # of the preset's address
     api_key: Annotated[tuple[Secret, ...], OneOrMore] = Field((), repr=False)
-    headers: dict[str, HeaderValue] = Field(default_factory=dict, repr=False)
-    timeout: PositiveFloat = 600  # the longest silence, in seconds
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict, repr=False)
+    secrets_file: str | None = None  # TOML with more of this table
+    apps: Annotated[tuple[str, ...], OneOrMore] | None = None
+    client_id: str | None = None  # these two are for `plugboard login`
+    auth_url: BaseUrl | None = None
+    list_models: bool | None = None
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600  # of silence, in seconds
     profile: Profile | None = None
     models: dict[str, ModelSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_secrets(cls, raw: Any, info: ValidationInfo) -> Any:
+        name = (raw.get("secrets_file") or raw.get("secretsFile")) if type(raw) is dict else None
+        if not isinstance(name, str):
+            return raw
+        path = (info.context or {}).get("base_dir", Path.cwd()) / Path(name).expanduser()
+        try:
+            return merged(tomllib.loads(path.read_text("utf-8-sig")), raw)
+        except OSError as error:
+            raise ValueError(f"cannot read the secrets_file {path}: {error.strerror}") from None
+        except ValueError as error:
+            raise ValueError(f"the secrets_file {path} is not valid TOML: {error}") from None

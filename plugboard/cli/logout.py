@@ -1,0 +1,26 @@
+"""plugboard logout PROVIDER"""
+
+import argparse
+
+from plugboard.cli.login import add_provider_options, provider_id
+from plugboard.core.errors import quoted
+from plugboard.providers.logins import chatgpt
+from plugboard.providers.logins.vault import Vault
+from plugboard.settings import load_settings
+
+configure = add_provider_options
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = load_settings(args.config, need_variables=False)
+    id = provider_id(args.provider, settings)
+    with Vault(settings.server.data_dir).editing(id) as entry:
+        before = dict(entry)
+        for secret in ("access_token", "refresh_token"):  # the ids serve the next sign-in
+            entry.pop(secret, None)
+    if "access_token" not in before:
+        print(f"There is no sign-in for {quoted(id)}.")
+    elif "refresh_token" in before and chatgpt.revoke(before):
+        print("Signed out, and the token is revoked.")
+    else:
+        print("Signed out here. To revoke the token too, remove the app in your account settings.")
