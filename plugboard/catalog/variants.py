@@ -16,7 +16,10 @@ def catalog_variants(facts: Json, profile: Profile, max_output: int | None) -> d
         return named_variants(profile.variants, profile)
     options = {option.get("type"): option for option in facts["reasoning_options"]}
     spelling, variants = profile.thinking, {}
-    efforts = [e for e in options.get("effort", {}).get("values", ()) if e not in (None, "default")]
+    values = options.get("effort", {}).get("values", ())
+    efforts = [value for value in values if value not in (None, "default")]
+    if efforts == ["none"] and "default" in values:  # a switch, spelled as efforts
+        efforts.append("thinking")
     if efforts:
         variants = named_variants(efforts, profile)
     elif "budget_tokens" in options and spelling.budget:

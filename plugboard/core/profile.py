@@ -9,6 +9,15 @@ from plugboard.core.json import Json
 from plugboard.core.section import Section
 
 WireName = Literal["anthropic", "openai-chat", "openai-responses", "gemini"]
+SchemaFix = Literal[
+    "root_properties",
+    "declared_required",
+    "numeric_bounds",
+    "no_tuples",
+    "optional_recursion",
+    "bare_refs",
+    "typed_enums",
+]
 
 
 class Spelling(Section):
@@ -29,6 +38,7 @@ class Profile(Section):
     cache: Literal["none", "claude", "system_and_tail"] = "none"
     always_stream: bool = False
     body: Json = Field(default_factory=dict)  # laid over every request body
+    omits: frozenset[str] = frozenset()  # top-level body fields that are never sent
 
     thinking: Spelling = Field(default_factory=Spelling)
     variants: tuple[str, ...] = ()  # for a model that the catalog lacks
@@ -47,16 +57,22 @@ class Profile(Section):
     rejects_while_thinking: frozenset[str] = frozenset()
     one_sampler: bool = False  # temperature or top_p, not both
     max_temperature: float = 2
+    min_top_p: float = 0
     min_top_p_while_thinking: float = 0
 
     forced_tools: Literal["always", "never", "without_thinking", "without_budget"] = "always"
     any_tool_word: str = "required"
+    named_tool_choice: bool = True  # without it, the one tool on offer is forced as "any"
     native_schema: Literal["none", "claude", "openai", "any"] = "none"
-    schema_fixes: frozenset[str] = frozenset()
+    schema_fixes: frozenset[SchemaFix] = frozenset()
+    schema_drops: frozenset[str] = frozenset()  # keywords
     strict_tools: bool = False
     tool_name: re.Pattern[str] = re.compile(r"[A-Za-z0-9_-]{1,64}")
     tool_id: re.Pattern[str] = re.compile(r"[A-Za-z0-9_-]{1,40}")
     tool_id_length: int = 24  # of an id that we make for one that does not fit
+    call_ids: bool = True  # Gemini can pair results with calls by name and order instead
+    tool_namespace: str | None = None  # the Responses namespace that holds all tools
+    message_phases: bool = False  # assistant text says whether it is the final answer
     tools_key_with_history: bool = False
     turn_after_results: str | None = None  # assistant text needed between results and a user turn
     prefill: Json = Field(default_factory=dict)  # fields of a final assistant turn

@@ -1,7 +1,8 @@
 """Turns whatever a decoder saw into well-formed events. All four wires share it."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any
 
 from plugboard.core import json, signatures
 from plugboard.core.blocks import CUT_SHORT, Blocks, empty_block
@@ -20,7 +21,7 @@ class ToolCall:
     extra: Json
     pieces: list[str] = field(default_factory=list)
     sent: bool = False  # its block has started
-    resting: bool = False  # ended without input, which is only right if the answer was not cut
+    closed: bool = False  # the provider has said that its input is over
 
 
 class Assembler(Blocks):
@@ -31,9 +32,9 @@ class Assembler(Blocks):
         self.record = record
         self.calls: dict[Hashable, ToolCall] = {}  # those not yet ended, by the decoder's key
         self._tools, self._show_thinking = tools, show_thinking
-        self._stand_ins = Scanner(tools.originals) if tools.originals else None
+        self._stand_ins: Scanner | None = None
         self._live: ToolCall | None = None
-        self._broken_call = self._resting = False
+        self._broken_call = self._waiting = False
 
     def text(self, text: str) -> None:
         if type(text) is not str:
@@ -81,14 +82,17 @@ class Assembler(Blocks):
         """A new tool call. `key` is how the decoder will refer to it."""
         if key in self.calls:
             self.end_call(key)
-        if self._live or self._resting:
+        if self._live or self._waiting:
             self.end_whole_calls()
         call = self.calls[key] = ToolCall(self._tools.issue_id(providers_id), name, extra or {})
         self.record.output_chars += len(name) or 1
         return call
 
-    def arguments(self, key: Hashable, piece: str) -> None:
+    def arguments(self, key: Hashable, piece: Any) -> None:
+        """More of a call's input: a piece of its JSON text, or all of it as a value."""
         call = self.calls[key]
+        if type(piece) is not str:
+            piece = json.dumps_text(piece)
         call.pieces.append(piece)
         self.record.output_chars += len(piece)
         if call is self._live:
@@ -116,18 +120,19 @@ class Assembler(Blocks):
         if call.sent and self.open == "tool_use":
             self.stop()
 
-    def rest_call(self, key: Hashable) -> None:
-        """The call is over and has no input. It goes out once more output or the finish comes."""
-        self.calls[key].resting = self._resting = True
+    def close_call(self, key: Hashable) -> None:
+        """The provider says that the call is over. It still waits for those before it.
+
+        One without input waits for more output too: only the finish says whether it was cut.
+        """
+        if key in self.calls:
+            self.calls[key].closed = self._waiting = True
+            self._end_calls_while(lambda call: call.closed and any(call.pieces))
 
     def end_whole_calls(self) -> None:
         """End the calls, in order, whose input is already complete."""
-        self._resting = False
-        for key, call in list(self.calls.items()):
-            begun = call.resting or "".join(call.pieces).strip()
-            if not begun or self._whole_input(call) is None:
-                return
-            self.end_call(key)
+        self._waiting = False
+        self._end_calls_while(lambda call: call.closed or self._is_whole(call))
 
     def finish(self, finish: Finish) -> None:
         for key, call in list(self.calls.items()):
@@ -141,17 +146,26 @@ class Assembler(Blocks):
         self.record.finished = True
         super().finish(finish)
 
+    def _end_calls_while(self, is_ready: Callable[[ToolCall], bool]) -> None:
+        while self.calls and is_ready(self.calls[first := next(iter(self.calls))]):
+            self.end_call(first)
+
+    def _is_whole(self, call: ToolCall) -> bool:
+        return any(map(str.strip, call.pieces)) and self._whole_input(call) is not None
+
     def _open_thinking(self) -> None:
         if self.open != "thinking":
-            if self._resting:
+            if self._waiting:
                 self.end_whole_calls()
+            if self._tools.originals and not self._stand_ins:
+                self._stand_ins = Scanner(self._tools.originals)
             self.start(empty_block("thinking"))
 
     def _tool(self, call: ToolCall) -> Json:
         return self._tools.definitions.get(self._tools.originals.get(call.name, call.name), {})
 
     def _start_call(self, call: ToolCall) -> None:
-        if not call.name:
+        if not call.name or type(call.name) is not str:
             raise bad_answer("the provider sent a tool call without a name")
         name = self._tools.originals.get(call.name, call.name)
         self.start({"type": "tool_use", "id": call.id, "name": name, "input": {}} | call.extra)

@@ -13,9 +13,12 @@ def _any_of(*phrases: str) -> re.Pattern[str]:
     return re.compile("|".join(phrases), re.IGNORECASE)
 
 
+_OVERLOADED = re.compile(rb"overloaded_error|server_is_overloaded")
+_RETRY_DELAY = re.compile(rb'"retryDelay": ?"(\d{1,6}(\.\d+)?)s"')  # Google's `retry-after`
+# These are searched in the message and in the codes, each of which is written after a #.
 _OVERFLOW = _any_of(
     r"(prompt|input) (is )?too long",
-    r"context_length_exceeded|exceed_context_size_error|prompt exceeds max length|\b1261$",
+    r"context_length_exceeded|exceed_context_size_error|prompt exceeds max length|#1261\b",
     r"exceeds? the (available )?context (window|size)|context window exceeds limit",
     r"maximum (context|prompt) length|reduce the length of the messages",
     r"input token count.{0,40} exceeds the maximum|exceeded model token limit",
@@ -28,10 +31,11 @@ _CREDENTIALS = _any_of(
 _QUOTA = _any_of(
     r"insufficient[_ ](quota|balance|credits?|funds)|usage[_ ]?limit|credit balance is too low",
     r"BudgetLimitError|CreditLimitExceeded|billing_(error|hard_limit|not_active)",
+    r"exceeded_current_quota|(out of|used all available) credits|#1113\b",
 )
 _CONTENT_FILTER = _any_of(
     r"content_filter|content_policy_violation|cyber_policy",
-    r"ResponsibleAIPolicyViolation|data_?inspection_?failed",
+    r"ResponsibleAIPolicyViolation|data_?inspection_?failed|requires moderation|#1301\b",
 )
 # What an error after a 200 stands for, when it names no status of its own.
 _STATUS_BY_WORD = (
@@ -40,18 +44,27 @@ _STATUS_BY_WORD = (
     (_any_of(r"not_found"), 404),
     (_any_of(r"timeout_error|DEADLINE_EXCEEDED"), 504),
 )
-_CODE_FIELDS = ("type", "status", "reason", "code")
+_CODE_FIELDS = ("type", "status", "reason", "code", "error")
+_MESSAGE_FIELDS = ("error", "response", "errors", "detail", "message", "Message", "msg", "details")
+_BRACKETED_CODE = re.compile(r"\[([a-zA-Z_]+)\]")  # all that some gateways keep of the real error
+
+
+def states_error(body: Any) -> bool:
+    """Whether JSON that is not an answer says what went wrong."""
+    return isinstance(body, dict) and bool(_read(body)[0])
 
 
 def classify(status: int | None, body: Any, retry_after: float | None = None) -> ApiError:
     """`status` is None after a 200. `body` is the parsed error, or its bytes."""
-    if isinstance(body, bytes):
-        body = _parsed(body)
-    message, codes, own_status = _read(body)
-    words = f"{message} {codes}".strip()
-    by_word = (code for pattern, code in _STATUS_BY_WORD if pattern.search(codes or message))
-    known = status or own_status or next(by_word, None)
-    fault = _fault(known, words, codes)
+    raw = body if isinstance(body, bytes) else json.dumps(body)
+    message, codes, own_status = _read(_parsed(body) if isinstance(body, bytes) else body)
+    known = status or own_status or _status_by_word(codes) or _status_by_word(message)
+    if known in (None, 500, 502):
+        known = _status_by_word(" ".join(_BRACKETED_CODE.findall(message))) or known
+    overloaded = known == 529 or _OVERLOADED.search(raw)
+    fault = Fault.OVERLOADED if overloaded else _fault(known, f"{message} {codes}")
+    if retry_after is None and (delay := _RETRY_DELAY.search(raw)):
+        retry_after = float(delay[1])
     reason = f"provider answered {status}" if status else "provider failed after a 200"
     message = message or f"the {reason}"
 
@@ -78,10 +91,12 @@ def classify(status: int | None, body: Any, retry_after: float | None = None) ->
     return error(statuses.get(fault) or (known if known in (500, 503) else 502), message)
 
 
-def _fault(status: int | None, words: str, codes: str) -> Fault:
+def _status_by_word(words: str) -> int | None:
+    return next((status for pattern, status in _STATUS_BY_WORD if pattern.search(words)), None)
+
+
+def _fault(status: int | None, words: str) -> Fault:
     is_4xx = status is not None and 400 <= status < 500
-    if status == 529 or "overloaded_error" in words or "server_is_overloaded" in codes:
-        return Fault.OVERLOADED
     if status != 429 and (is_4xx or status in (None, 500)) and _OVERFLOW.search(words):
         return Fault.OVERFLOW
     if status == 402 or _QUOTA.search(words):
@@ -113,11 +128,12 @@ def _read(body: Any, depth: int = 0) -> tuple[str, str, int | None]:
         return body[:_MAX_MESSAGE] if isinstance(body, str) else "", "", None
     metadata = body.get("metadata")
     raw = metadata.get("raw") if isinstance(metadata, dict) else None  # OpenRouter's real error
-    inner = [body.get(name) for name in ("error", "response", "errors", "detail")]
-    said = body.get("message") or body.get("Message") or body.get("msg")
-    parts = [_parsed(raw.encode()) if isinstance(raw, str) else raw, *inner, said]
-    found = [_read(part, depth + 1) for part in (*parts, body.get("details")) if part]
-    codes = [str(body[name])[:80] for name in _CODE_FIELDS if isinstance(body.get(name), str | int)]
+    parts = [_parsed(raw.encode()) if isinstance(raw, str) else raw]
+    if isinstance(body.get("error"), str):  # a code or a title, if a message is beside it
+        parts.append(body.get("message"))
+    parts += map(body.get, _MESSAGE_FIELDS)
+    found = [_read(part, depth + 1) for part in parts if part]
+    codes = [f"#{code}"[:80] for code in map(body.get, _CODE_FIELDS) if isinstance(code, str | int)]
     numbers = [body.get(name) for name in ("status_code", "code", "status")]
     statuses = [int(str(n)) for n in numbers if re.fullmatch(r"[45][0-9][0-9]", str(n))]
     return (

@@ -2,12 +2,14 @@
 
 from plugboard.core import json
 from plugboard.core.errors import ApiError, Fault, bad_answer
-from plugboard.wires.errors import classify
+from plugboard.wires.errors import classify, states_error
 from plugboard.wires.sse import ERROR_MARK, MAX_EVENT_BYTES, SseFramer
 from plugboard.wires.wire import Decoder
 
 _LEAD = b"\xef\xbb\xbf \t\r\n"  # a byte-order mark, or padding sent to keep the line open
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
+_ANSWERS = ("content", "choices", "output", "candidates")  # where each wire has its answer
+_NOT_ITS_API = "the provider's answer is not the JSON that its API defines"
 
 
 class AnswerReader:
@@ -25,7 +27,10 @@ class AnswerReader:
             if chunk[:1] not in b"{[":
                 self._framer = SseFramer()
         if self._framer:
-            self._decode(self._framer.feed(chunk))
+            try:
+                self._decode(self._framer.feed(chunk))
+            except _MISSHAPEN as error:
+                raise bad_answer(_NOT_ITS_API) from error
             return
         self._whole += chunk
         if len(self._whole) > MAX_EVENT_BYTES:
@@ -33,12 +38,15 @@ class AnswerReader:
 
     def close(self) -> None:
         """The body has ended. Raises unless the answer is complete."""
-        if self._whole:
-            self._decode_whole()
-        elif self._framer:
-            self._decode(self._framer.close())
-        if self._saw_event and not self._out.finished:
-            self._decoder.end(marked=False)
+        try:
+            if self._whole:
+                self._decode_whole()
+            elif self._framer:
+                self._decode_last(self._framer)
+            if self._saw_event and not self._out.finished:
+                self._decoder.end(marked=False)
+        except _MISSHAPEN as error:
+            raise bad_answer(_NOT_ITS_API) from error
         if not self._saw_event:
             raise bad_answer("the provider answered 200 with neither an event stream nor JSON")
         if not self._out.finished:
@@ -46,22 +54,22 @@ class AnswerReader:
             raise ApiError(502, problem, fault=Fault.OUTAGE, reason=problem)
 
     def _decode(self, events: list[bytes]) -> None:
-        out, parse, decode = self._out, self._decoder.parse, self._decoder.event
-        for data in events:
-            if out.finished:
-                return
-            self._saw_event = True
-            try:
-                payload = parse(data)
-            except ValueError:
-                self._not_json(data.strip())
-                continue
-            try:
+        out, decode, call_mark = self._out, self._decoder.event, self._decoder.call_mark
+        try:
+            for data in events:
+                if out.finished:
+                    return
+                self._saw_event = True
+                try:
+                    payload = (json.loads_chunk if data.find(call_mark) < 0 else json.loads)(data)
+                except ValueError:
+                    self._not_json(data.strip())
+                    continue
                 if payload.get("error"):
                     raise classify(None, payload)
                 decode(payload)
-            except _MISSHAPEN as error:
-                raise bad_answer("the provider sent an event of an unexpected shape") from error
+        finally:
+            self._decoder.caught_up()
 
     def _not_json(self, data: bytes) -> None:
         if data == b"[DONE]":
@@ -71,18 +79,17 @@ class AnswerReader:
         elif data:
             raise bad_answer("the provider sent an event that is not valid JSON")
 
+    def _decode_last(self, framer: SseFramer) -> None:
+        self._decode(framer.close())
+        if not self._out.finished and framer.stray.lstrip().startswith(b"{"):
+            raise classify(None, framer.stray)
+
     def _decode_whole(self) -> None:
         self._saw_event = True
-        try:
-            answer = json.loads(bytes(self._whole))
-            # A list is a stream that came without SSE framing, as Gemini's can.
-            is_stream = isinstance(answer, list)
-            for payload in answer if is_stream else [answer]:
-                if payload.get("error"):
-                    raise classify(None, payload)
-                if not self._out.finished:
-                    (self._decoder.event if is_stream else self._decoder.whole)(payload)
-        except _MISSHAPEN as error:
-            raise bad_answer(
-                "the provider's answer is not the JSON that its API defines"
-            ) from error
+        answer = json.loads(bytes(self._whole))
+        if isinstance(answer, list):  # a stream without SSE framing, as Gemini's can be
+            self._decode([json.dumps(payload) for payload in answer])
+        elif answer.get("error") or (answer.keys().isdisjoint(_ANSWERS) and states_error(answer)):
+            raise classify(None, answer)
+        else:
+            self._decoder.whole(answer)

@@ -4,10 +4,13 @@ from plugboard.core.errors import bad_answer
 
 MAX_EVENT_BYTES = 64 * 2**20
 ERROR_MARK = b"\0"  # leads the data of an `event: error`, which need not say so itself
+_OTHER_FIELDS = (b":", b"id:", b"retry:")
+_MAX_STRAY_BYTES = 2**16
 
 
 class SseFramer:
     def __init__(self) -> None:
+        self.stray = b""  # lines that are not SSE: Gemini and llama.cpp can end on a bare error
         self._partial = bytearray()  # a line without its end
         self._data: list[bytes] = []
         self._size = 0  # of what has been read since the last event
@@ -36,8 +39,10 @@ class SseFramer:
                 self._is_error = False
             elif line[:5] == b"data:":
                 data.append(line[5:])
-            elif line in (b"event: error", b"event:error"):
-                self._is_error = True
+            elif line[:6] == b"event:":
+                self._is_error = line in (b"event: error", b"event:error")
+            elif not line.startswith(_OTHER_FIELDS) and len(self.stray) < _MAX_STRAY_BYTES:
+                self.stray += line.removeprefix(b"error:")[:_MAX_STRAY_BYTES]
         self._size = self._size + len(chunk) if not events and (data or self._partial) else 0
         if self._size > MAX_EVENT_BYTES:
             raise bad_answer(f"the provider sent an event of more than {MAX_EVENT_BYTES >> 20} MiB")

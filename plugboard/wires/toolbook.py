@@ -3,11 +3,13 @@
 import hashlib
 import re
 import string
+from functools import cached_property
 
-from plugboard.core.content import walk
+from plugboard.core.checks import ANSWER_TOOL
 from plugboard.core.exchange import new_id
 from plugboard.core.json import Json
 from plugboard.core.profile import Profile
+from plugboard.wires.schemas import fixed_schema
 
 _ALPHANUMERIC = string.ascii_letters + string.digits
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
@@ -19,7 +21,6 @@ class ToolBook:
         self._names: dict[str, str] = {}
         self._sent_ids: dict[str, str] = {}
         self._repeats: dict[str, int] = {}
-        self._taken_ids: set[str] | None = None
         self.originals: dict[str, str] = {}  # by stand-in name
         self.definitions: dict[str, Json] = {t["name"]: t for t in request.get("tools", ())}
 
@@ -50,20 +51,39 @@ class ToolBook:
 
     def issue_id(self, providers_id: str | None) -> str:
         """The id that the caller gets for a new call. Claude's own are kept, unless repeated."""
-        if self._profile.claude and providers_id and providers_id.startswith("toolu_"):
-            if self._taken_ids is None:
-                blocks = walk(self._request["messages"])
-                self._taken_ids = {block["id"] for block in blocks if block["type"] == "tool_use"}
-            if providers_id not in self._taken_ids:
-                self._taken_ids.add(providers_id)
-                return providers_id
+        is_claudes = self._profile.claude and providers_id and providers_id.startswith("toolu_")
+        if providers_id and is_claudes and providers_id not in self._taken_ids:
+            self._taken_ids.add(providers_id)
+            return providers_id
         return new_id("toolu_")
 
     def with_sent_names(self, reasoning: str) -> str:
         """Reasoning text as the model wrote it, before its stand-in names were put back."""
-        for sent, original in self.originals.items():
-            reasoning = reasoning.replace(original, sent)
-        return reasoning
+        if not reasoning or not self._replaced_names:
+            return reasoning
+        return self._replaced_names.sub(lambda match: self._names[match[0]], reasoning)
+
+    def schema(self, tool: Json) -> Json:
+        """The tool's input schema as the provider takes it."""
+        schema: Json = tool["input_schema"]
+        if "type" not in schema and tool["name"] != ANSWER_TOOL:  # whose input can be anything
+            schema = {"type": "object"} | schema
+        return fixed_schema(schema, self._profile)
+
+    @cached_property
+    def _calls(self) -> list[Json]:
+        turns = self._request["messages"]
+        return [block for turn in turns for block in turn["content"] if block["type"] == "tool_use"]
+
+    @cached_property
+    def _taken_ids(self) -> set[str]:
+        return {call["id"] for call in self._calls}
+
+    @cached_property
+    def _replaced_names(self) -> re.Pattern[str] | None:
+        known = {*self.definitions, *(call["name"] for call in self._calls)}
+        names = sorted((name for name in known if self.name(name) != name), key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, names))) if names else None
 
 
 def _digest(text: str, length: int) -> str:

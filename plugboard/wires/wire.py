@@ -12,6 +12,8 @@ from plugboard.core.profile import Spelling
 from plugboard.wires.assembler import Assembler
 from plugboard.wires.toolbook import ToolBook
 
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+
 
 class Job:
     """One request for one model, as the chain left it."""
@@ -33,7 +35,21 @@ class Job:
         for overlay in (*thinking, self.profile.body, self.reasoning.body):
             if overlay:
                 body = json.merged(body, overlay)
-        return body
+        return json.without(body, *self.profile.omits) if self.profile.omits else body
+
+    def sampling(self) -> Json:
+        """The sampling parameters that the chain has left in the request."""
+        given = self.request | self.request.get("extras", {})
+        return {name: given[name] for name in _SAMPLING if name in given}
+
+    def output_limit(self) -> Json:
+        name, limit = self.profile.max_tokens_field, self.request.get("max_tokens")
+        return {name: limit} if name and limit else {}
+
+    def output_schema(self) -> Json | None:
+        """The schema of the answer, where the provider is to enforce it."""
+        schema: Json | None = self.request.get("output_config", {}).get("format", {}).get("schema")
+        return schema
 
     def _thinking_fields(self, spelling: Spelling) -> list[Json]:
         reasoning = self.reasoning
@@ -61,8 +77,8 @@ class Outbound:
 class Decoder(ABC):
     """Tells an assembler what a provider said. It must never depend on which vendor that is."""
 
-    # A wire whose events hold tool input as JSON values, not as text, needs `json.loads`.
-    parse: Callable[[bytes], Any] = staticmethod(json.loads_chunk)
+    # Only events with these bytes can hold tool input as JSON values, whose digits must be kept.
+    call_mark: bytes
 
     def __init__(self, job: Job, out: Assembler) -> None:
         self.job, self.out = job, out
@@ -78,6 +94,9 @@ class Decoder(ABC):
     @abstractmethod
     def end(self, *, marked: bool) -> None:
         """The stream is over, with `[DONE]` if marked. Finish here if the answer is whole."""
+
+    def caught_up(self) -> None:  # noqa: B027
+        """All events of one read have been told. Work that each would repeat belongs here."""
 
 
 @dataclass(frozen=True, slots=True)

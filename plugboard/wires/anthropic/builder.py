@@ -1,16 +1,21 @@
 """The request for Claude, nearly as it came, or for a look-alike, with the basic fields only."""
 
+from dataclasses import replace
+
 from plugboard.core import json, signatures
 from plugboard.core.content import THINKING_KINDS, inner_blocks
 from plugboard.core.json import Json
+from plugboard.wires.anthropic.pins import unpin
 from plugboard.wires.history import plain_blocks, reference_as_text
 from plugboard.wires.wire import Job, Outbound
 
 _REBUILT = ("stream", "stop_sequences", "thinking", "output_config", "cache_control", "extras")
+_UNMARKED = ("request", "output", "tool_choice")
 _BASIC_FIELDS = {
     "request": ("max_tokens", "temperature", "top_p", "top_k"),
     "tool": ("name", "description", "input_schema"),
     "tool_choice": ("type", "name"),
+    "output": ("format",),
     "text": ("type", "text"),
     "image": ("type", "source"),
     "document": ("type", "source", "title"),
@@ -24,7 +29,7 @@ def build(job: Job) -> Outbound:
     body = json.without(request, *_REBUILT) if claude else _fields(job, "request", request)
     body["model"] = job.model.upstream_id
     if tools := request.get("tools"):
-        body["tools"] = [_named(job, _fields(job, "tool", tool)) for tool in tools]
+        body["tools"] = [_tool(job, tool) for tool in tools]
     if choice := request.get("tool_choice"):
         body["tool_choice"] = _named(job, _fields(job, "tool_choice", choice))
     body["system"] = _blocks(job, request.get("system", []))
@@ -35,16 +40,32 @@ def build(job: Job) -> Outbound:
         for turn in request["messages"]
         if (content := _blocks(job, turn["content"]))
     ]
-    if output := json.without(request.get("output_config", {}), "effort"):
+    if output := json.without(_fields(job, "output", request.get("output_config", {})), "effort"):
         body["output_config"] = output
     if job.stream:
         body["stream"] = True
+    if _replays_unasked(job, body["messages"]):
+        job.reasoning = replace(job.reasoning, on=True)
     body = job.finished_body(body)
     if claude and job.reasoning.on and "thinking" in body:  # the caller's `display` and the like
         body["thinking"] = body["thinking"] | json.without(
             request.get("thinking", {}), "type", "budget_tokens"
         )
     return Outbound("/messages", body, _headers(job))
+
+
+def _replays_unasked(job: Job, turns: list[Json]) -> bool:
+    """Whether old thinking goes to a model that thinks unasked, and needs its betas for it."""
+    if job.reasoning.on is not None or not (job.profile.thinks_by_default and job.profile.betas):
+        return False
+    return any(block["type"] in THINKING_KINDS for turn in turns for block in turn["content"])
+
+
+def _tool(job: Job, tool: Json) -> Json:
+    sent = _fields(job, "tool", tool)
+    if "strict" in sent and not job.profile.strict_tools:
+        sent = json.without(sent, "strict")
+    return sent | {"name": job.tools.name(tool["name"]), "input_schema": job.tools.schema(tool)}
 
 
 def _headers(job: Job) -> dict[str, str]:
@@ -62,7 +83,7 @@ def _fields(job: Job, kind: str, holder: Json) -> Json:
     if job.profile.claude:
         return holder
     kept = {name: holder[name] for name in _BASIC_FIELDS[kind] if name in holder}
-    if job.profile.cache != "none" and "cache_control" in holder and kind != "request":
+    if job.profile.cache != "none" and "cache_control" in holder and kind not in _UNMARKED:
         kept["cache_control"] = holder["cache_control"]
     return kept
 
@@ -101,14 +122,17 @@ def _blocks(job: Job, blocks: list[Json]) -> list[Json]:
 
 
 def _replayed(job: Job, block: Json) -> list[Json]:
-    if not signatures.issued_by(job.target, block):
-        return []
-    if not job.profile.claude:
-        state = signatures.unseal(job.target, block)
-        if state is None:
+    field = "signature" if block["type"] == "thinking" else "data"
+    if job.profile.claude:
+        if not signatures.issued_by(job.target, block):
             return []
-        field = "signature" if block["type"] == "thinking" else "data"
-        block = {"type": block["type"], "thinking": block.get("thinking"), field: state.get(field)}
-    if block["type"] == "thinking":
-        return [block | {"thinking": job.tools.with_sent_names(block["thinking"])}]
-    return [json.without(block, "thinking")]
+    elif (state := signatures.unseal(job.target, block)) is None:
+        return []
+    else:
+        kept = {name: block[name] for name in ("type", "thinking") if name in block}
+        block = kept | {field: str(state.get(field, ""))}
+    if field == "data":
+        return [block]
+    signature, written = unpin(block["signature"])
+    text = written or job.tools.with_sent_names(block["thinking"])
+    return [block | {"thinking": text, "signature": signature}]

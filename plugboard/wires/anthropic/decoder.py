@@ -3,27 +3,28 @@
 from plugboard.core import json, signatures
 from plugboard.core.events import Finish, Usage
 from plugboard.core.json import Json
+from plugboard.wires.anthropic.pins import pin
 from plugboard.wires.assembler import Assembler
+from plugboard.wires.errors import classify
 from plugboard.wires.history import count
 from plugboard.wires.wire import Decoder, Job
 
 _STOP_FIELDS = ("stop_reason", "stop_sequence")
 _MESSAGE_FIELDS = ("id", "type", "role", "model", "content", "usage", *_STOP_FIELDS)
-_COUNTS = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)
+_INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_COUNTS = (*_INPUT_COUNTS, "output_tokens")
 
 
 class AnthropicDecoder(Decoder):
+    call_mark = b'"tool_use"'
+
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._claude = job.profile.claude
         self._kinds: dict[int, str] = {}  # of the open blocks
         self._signature = ""
-        self._input: Json | None = None  # of a call, when its start already holds it
+        self._thought: list[str] = []  # as the model wrote it, kept only if tools were renamed
+        self._inputs: dict[int, Json | None] = {}  # of calls whose start already holds it
         self._usage: Json = {}
         self._finish = Finish()
 
@@ -49,6 +50,8 @@ class AnthropicDecoder(Decoder):
             for index in list(self._kinds):
                 self._stop(index)
             self.out.finish(self._finish)
+        elif kind == "error":
+            raise classify(None, payload)
 
     def whole(self, payload: Json) -> None:
         self._open(payload)
@@ -73,12 +76,14 @@ class AnthropicDecoder(Decoder):
         self._count(usage)
 
     def _count(self, usage: Json | None) -> None:
-        """Updates are cumulative: later fields win, unless they are null or zero."""
+        """Updates are cumulative, so later fields win. Some servers write zero for unknown."""
         if not usage:
             return
+        if any(map(usage.get, _INPUT_COUNTS)):
+            self._usage |= {name: 0 for name in _INPUT_COUNTS if usage.get(name) == 0}
         self._usage |= {name: value for name, value in usage.items() if value}
         usage = self._usage
-        read, written, cache_read, cache_written = (count(usage.get(name)) for name in _COUNTS)
+        read, cache_read, cache_written, written = (count(usage.get(name)) for name in _COUNTS)
         hour = count(usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
         thought = count(usage.get("output_tokens_details", {}).get("thinking_tokens"))
         extra = self._unknown(usage, *_COUNTS)
@@ -94,7 +99,7 @@ class AnthropicDecoder(Decoder):
             for citation in block.get("citations") or ():
                 self._delta(index, {"type": "citations_delta", "citation": citation})
         elif kind == "thinking":
-            out.thinking(block.get("thinking") or "")
+            self._think(block.get("thinking") or "")
             self._signature = block.get("signature") or ""
         elif kind == "redacted_thinking":
             data = block["data"]
@@ -102,40 +107,47 @@ class AnthropicDecoder(Decoder):
         elif kind == "tool_use":
             extra = self._unknown(block, "type", "id", "name", "input")
             out.call(index, block.get("id"), block["name"], extra)
-            self._input = block.get("input")
+            self._inputs[index] = block.get("input")
         elif self._claude:
             out.start(block)
 
     def _delta(self, index: int, delta: Json) -> None:
         kind = delta["type"]
         if kind == "thinking_delta":
-            self.out.thinking(delta["thinking"])
+            self._think(delta["thinking"])
         elif kind == "signature_delta":
             self._signature += delta["signature"]
         elif kind == "input_json_delta" and index in self.out.calls:
             if delta["partial_json"]:
-                self._input = None
+                self._inputs[index] = None
                 self.out.arguments(index, delta["partial_json"])
         elif self._claude:
             self.out.raw_delta(delta)
 
     def _stop(self, index: int) -> None:
         kind = self._kinds.pop(index, None)
-        if kind == "thinking" and self._signature:
-            signature, self._signature = self._signature, ""
-            if self._claude:
-                self.out.sign(signature)
-            else:
-                self.out.seal({"signature": signature})
-        elif kind == "thinking" and self.job.profile.reasoning_field:
-            self.out.seal({"signature": ""})
-        elif kind != "tool_use":
+        if kind == "thinking":
+            self._sign()
+        elif kind == "tool_use":
+            if (given := self._inputs.pop(index, None)) and index in self.out.calls:
+                self.out.arguments(index, given)
+            self.out.close_call(index)
+        elif kind and self.out.open != "tool_use":
             self.out.stop()
-        elif index in self.out.calls:
-            if self._input:
-                self.out.arguments(index, json.dumps_text(self._input))
-            # One without input may have been cut by the limit, which only the finish will say.
-            if self.out.calls[index].pieces:
-                self.out.end_call(index)
-            else:
-                self.out.rest_call(index)
+
+    def _think(self, text: str) -> None:
+        self.out.thinking(text)
+        if self.job.tools.originals:
+            self._thought.append(text)
+
+    def _sign(self) -> None:
+        signature, written = self._signature, "".join(self._thought)
+        self._signature, self._thought = "", []
+        if signature and any(name in written for name in self.job.tools.originals.values()):
+            signature = pin(signature, written)
+        if self._claude and signature:
+            self.out.sign(signature)
+        elif not self._claude and (signature or self.job.profile.reasoning_field):
+            self.out.seal({"signature": signature})
+        else:
+            self.out.stop()

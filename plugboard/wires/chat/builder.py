@@ -4,53 +4,27 @@ from plugboard.core import json, signatures
 from plugboard.core.content import THINKING_KINDS, inner_blocks
 from plugboard.core.json import Json
 from plugboard.wires.history import merged_turns, pdf_name, plain_blocks, source_url, split_result
+from plugboard.wires.openai import function, json_schema, tool_choice
 from plugboard.wires.wire import Job, Outbound
-
-_SAMPLING = ("temperature", "top_p", "top_k")
-_EXTRAS = ("seed", "presence_penalty", "frequency_penalty")
 
 
 def build(job: Job) -> Outbound:
-    request, profile = job.request, job.profile
-    extras = request.get("extras", {})
-    body: Json = {"model": job.model.upstream_id}
+    body: Json = {"model": job.model.upstream_id, **job.output_limit(), **job.sampling()}
     if job.stream:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
-    if profile.max_tokens_field and "max_tokens" in request:
-        body[profile.max_tokens_field] = request["max_tokens"]
-    body |= {name: request[name] for name in _SAMPLING if name in request}
-    body |= {name: extras[name] for name in _EXTRAS if name in extras}
-    if output_format := request.get("output_config", {}).get("format"):
-        schema = {"name": "response", "strict": True, "schema": output_format["schema"]}
-        body["response_format"] = {"type": "json_schema", "json_schema": schema}
-    if tools := request.get("tools"):
+    if (schema := job.output_schema()) is not None:
+        body["response_format"] = {"type": "json_schema", "json_schema": json_schema(schema)}
+    if tools := job.request.get("tools"):
         body["tools"] = [_tool(job, tool) for tool in tools]
-        body |= _tool_choice(job, request.get("tool_choice", {}))
+        body |= tool_choice(job, lambda name: {"function": {"name": name}})
     body["messages"] = messages = _messages(job)
-    if profile.tools_key_with_history and any("tool_calls" in message for message in messages):
+    if job.profile.tools_key_with_history and any("tool_calls" in turn for turn in messages):
         body.setdefault("tools", [])
     return Outbound("/chat/completions", job.finished_body(body))
 
 
 def _tool(job: Job, tool: Json) -> Json:
-    function = {"name": job.tools.name(tool["name"]), "parameters": tool["input_schema"]}
-    if "description" in tool:
-        function["description"] = tool["description"]
-    if tool.get("strict") and job.profile.strict_tools:
-        function["strict"] = True
-    return _marked(job, {"type": "function", "function": function}, tool)
-
-
-def _tool_choice(job: Job, choice: Json) -> Json:
-    fields: Json = {}
-    if choice.get("type") == "any":
-        fields["tool_choice"] = job.profile.any_tool_word
-    elif choice.get("type") == "tool":
-        function = {"name": job.tools.name(choice["name"])}
-        fields["tool_choice"] = {"type": "function", "function": function}
-    if choice.get("disable_parallel_tool_use") and "parallel_tool_calls" not in job.profile.rejects:
-        fields["parallel_tool_calls"] = False
-    return fields
+    return _marked(job, {"type": "function", "function": function(job, tool)}, tool)
 
 
 def _messages(job: Job) -> list[Json]:
@@ -97,9 +71,9 @@ def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
     for block in blocks:
         if block["type"] == "tool_use":
             name, arguments = job.tools.name(block["name"]), json.dumps_text(block["input"])
-            function = {"name": name, "arguments": arguments}
+            called = {"name": name, "arguments": arguments}
             call_id = job.tools.call_id(block["id"])
-            calls.append({"id": call_id, "type": "function", "function": function})
+            calls.append({"id": call_id, "type": "function", "function": called})
         else:
             (thoughts if block["type"] in THINKING_KINDS else said).append(block)
     message: Json = {"role": "assistant", "content": _content(job, said) or None}
@@ -111,16 +85,17 @@ def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
         message[job.profile.reasoning_field] = ""
     for thought in thoughts:
         if (state := signatures.unseal(job.target, thought)) is not None:
-            _replay(message, state, job.tools.with_sent_names(thought.get("thinking", "")))
+            _replay(job, message, state, thought.get("thinking", ""))
     if calls and job.profile.call_stand_in and not any("extra_content" in c for c in calls):
         calls[0] |= job.profile.call_stand_in
     return [message]
 
 
-def _replay(message: Json, state: Json, text: str) -> None:
+def _replay(job: Job, message: Json, state: Json, text: str) -> None:
     """Put back what the decoder sealed. A caller can forge state, so only these fields are set."""
     if state.get("field") in ("reasoning_content", "reasoning", "reasoning_text"):
-        message[state["field"]] = message.get(state["field"], "") + text
+        for field in dict.fromkeys((state["field"], job.profile.reasoning_field or state["field"])):
+            message[field] = message.get(field, "") + job.tools.with_sent_names(text)
     if isinstance(details := state.get("reasoning_details"), list):
         message["reasoning_details"] = message.get("reasoning_details", []) + details
     if "reasoning_opaque" in state:

@@ -7,8 +7,8 @@ from plugboard.core import json
 from plugboard.core.events import Finish
 from plugboard.core.json import Json
 from plugboard.wires.assembler import Assembler
-from plugboard.wires.chat.usage import read_usage
-from plugboard.wires.errors import classify
+from plugboard.wires.errors import classify, states_error
+from plugboard.wires.usage import read_usage
 from plugboard.wires.wire import Decoder, Job
 
 _STOP_REASONS = {
@@ -18,13 +18,21 @@ _STOP_REASONS = {
     "model_context_window_exceeded": "max_tokens",
     "content_filter": "refusal",
     "sensitive": "refusal",
+    "refusal": "refusal",
+    "safety": "refusal",
 }
-_FAILURES = ("error", "network_error", "insufficient_system_resource")
+_FAILURES = frozenset(
+    {"error", "network_error", "insufficient_system_resource", "abort"}
+    | {"function_call_filter", "malformed_function_call"}
+)
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
-_DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary", "summary": "summary"}
+_UNNUMBERED = ("summary", "encrypted")  # Kimi sends these details with an index, and refuses it
 
 
 class ChatDecoder(Decoder):
+    call_mark = b"tool_calls"
+
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._reason: str | None = None
@@ -41,6 +49,8 @@ class ChatDecoder(Decoder):
             self.out.record.usage = read_usage(usage)
         choices = payload.get("choices")
         if not choices:
+            if choices is None and states_error(payload):
+                raise classify(None, payload)
             return
         choice = choices[0]
         if delta := choice.get("delta"):
@@ -70,11 +80,13 @@ class ChatDecoder(Decoder):
         self.out.finish(Finish(reason))
 
     def _ending(self, choice: Json, payload: Json) -> None:
-        reason = choice.get("finish_reason")
-        if choice.get("error") or reason in _FAILURES:
-            raise classify(None, choice.get("error") or f"the model stopped with {reason}")
-        self._reason = str(reason) if reason else self._reason
-        if usage := choice.get("usage") or payload.get("x_groq", {}).get("usage"):
+        said, groq = choice.get("finish_reason") or "", payload.get("x_groq") or {}
+        reason = said.lower().partition(":")[0]  # Gemini adds its own after a colon
+        if (error := choice.get("error") or groq.get("error")) or reason in _FAILURES:
+            raise classify(None, error or f"the model stopped with {said}")
+        if reason and self._reason not in _STOP_REASONS:  # a second `stop` does not undo a cut
+            self._reason = reason
+        if usage := choice.get("usage") or groq.get("usage"):
             self.out.record.usage = read_usage(payload.get("usage") or usage)
 
     def _delta(self, delta: Json) -> None:
@@ -109,7 +121,7 @@ class ChatDecoder(Decoder):
         for field in _REASONING_FIELDS:
             if text := delta.get(field):
                 self.out.thinking(text)  # the details repeat it
-                if field in (self.job.profile.reasoning_field, "reasoning_text"):
+                if self.job.profile.reasoning_field or field == "reasoning_text":
                     self._state["field"] = field
                 break
         else:
@@ -144,7 +156,7 @@ class ChatDecoder(Decoder):
             detail[field] = "".join(pieces)
         if detail.get("id") in self._issued:
             detail["id"] = self._issued[detail["id"]]
-        return detail
+        return json.without(detail, "index") if detail.get("type") in _UNNUMBERED else detail
 
     def _call(self, delta: Json) -> None:
         function, call_id = delta.get("function") or {}, delta.get("id") or None
@@ -155,8 +167,10 @@ class ChatDecoder(Decoder):
         self._last_slot = slot
         key, known_id = self._slots.get(slot, (None, None))
         call = self.out.calls.get(key)
-        # Some servers give every call index 0, and tell them apart only by id.
-        if key is None or (name and call_id and known_id and call_id != known_id):
+        # Some servers give every call index 0, and tell them apart only by id or by name.
+        other_id = call_id and known_id and call_id != known_id
+        other_name = call and call.name and call.pieces and name != call.name
+        if key is None or (name and (other_id or other_name)):
             key = self._call_count = self._call_count + 1
             self._slots[slot] = key, call_id
             call = self.out.call(key, call_id, name)
@@ -169,5 +183,4 @@ class ChatDecoder(Decoder):
         if arguments and (call or str(arguments).strip()):
             if self._state and self.out.is_eager(key) and not self.out.calls[key].sent:
                 self._seal()
-            text = arguments if isinstance(arguments, str) else json.dumps_text(arguments)
-            self.out.arguments(key, text)
+            self.out.arguments(key, arguments)

@@ -1,4 +1,4 @@
-"""Token counts, from wherever each compatible server puts them."""
+"""Token counts, from wherever each OpenAI-compatible server puts them."""
 
 from plugboard.core.events import Usage
 from plugboard.core.json import Json
@@ -13,11 +13,12 @@ _READS = (
 _WRITES = ("cache_write_tokens", "cache_creation_input_tokens", "cache_created_input_tokens")
 
 
-def read_usage(usage: Json) -> Usage:
-    prompt, output = count(usage.get("prompt_tokens")), count(usage.get("completion_tokens"))
-    prompt_details = usage.get("prompt_tokens_details") or {}
+def read_usage(usage: Json, asked: str = "prompt_tokens", said: str = "completion_tokens") -> Usage:
+    """Responses has the same counts as Chat Completions, under other names."""
+    prompt, output = count(usage.get(asked)), count(usage.get(said))
+    prompt_details = usage.get(f"{asked}_details") or {}
     reads, writes = _first(_READS, prompt_details, usage), _first(_WRITES, prompt_details, usage)
-    reasoning = _first(("reasoning_tokens",), usage.get("completion_tokens_details") or {}, usage)
+    reasoning = _first(("reasoning_tokens",), usage.get(f"{said}_details") or {}, usage)
     # Some vendors count reasoning apart. It then shows in the total, or exceeds the completion.
     beyond_prompt = count(usage.get("total_tokens")) - prompt
     if beyond_prompt > output:

@@ -1,0 +1,7 @@
+"""Google's generateContent, as the Gemini API and Vertex speak it."""
+
+from plugboard.wires.gemini.builder import build
+from plugboard.wires.gemini.decoder import GeminiDecoder
+from plugboard.wires.wire import Wire
+
+WIRE = Wire(build, GeminiDecoder, key_header="x-goog-api-key")

@@ -1,0 +1,129 @@
+"""The request as Gemini's contents."""
+
+from urllib.parse import quote
+
+from pydantic.alias_generators import to_camel
+
+from plugboard.core import json, signatures
+from plugboard.core.content import THINKING_KINDS
+from plugboard.core.json import Json
+from plugboard.wires.history import merged_turns, plain_blocks, split_result
+from plugboard.wires.wire import Job, Outbound
+
+_IMAGE_TYPES = {"png": "image/png", "webp": "image/webp", "gif": "image/gif"}
+
+_Calls = dict[str, tuple[int, Json]]  # by the caller's id: its place, and its name and id as sent
+
+
+def build(job: Job) -> Outbound:
+    config = job.output_limit() | {to_camel(name): value for name, value in job.sampling().items()}
+    if (schema := job.output_schema()) is not None:
+        config |= {"responseMimeType": "application/json", "responseJsonSchema": schema}
+    body: Json = {"generationConfig": config}
+    if system := _parts(job.request.get("system", [])):
+        body["systemInstruction"] = {"parts": system}
+    if tools := job.request.get("tools"):
+        body["tools"] = [{"functionDeclarations": [_declaration(job, tool) for tool in tools]}]
+        body |= _tool_config(job, job.request.get("tool_choice", {}))
+    body["contents"] = _contents(job)
+    model = quote(job.model.upstream_id.removeprefix("models/"), safe="@")
+    method = "streamGenerateContent?alt=sse" if job.stream else "generateContent"
+    return Outbound(f"/models/{model}:{method}", job.finished_body(body))
+
+
+def _declaration(job: Job, tool: Json) -> Json:
+    name, description = job.tools.name(tool["name"]), tool.get("description", "")
+    return {
+        "name": name,
+        "description": description,
+        "parametersJsonSchema": job.tools.schema(tool),
+    }
+
+
+def _tool_config(job: Job, choice: Json) -> Json:
+    if choice.get("type") not in ("any", "tool"):
+        return {}
+    config: Json = {"mode": "ANY"}
+    if choice["type"] == "tool":
+        config["allowedFunctionNames"] = [job.tools.name(choice["name"])]
+    return {"toolConfig": {"functionCallingConfig": config}}
+
+
+def _contents(job: Job) -> list[Json]:
+    contents: list[Json] = []
+    calls: _Calls = {}
+    for role, blocks in merged_turns(job.request["messages"]):
+        if role != "assistant":
+            contents += _user(blocks, calls)
+        elif parts := _model(job, blocks, calls):
+            contents.append({"role": "model", "parts": parts})
+    return contents
+
+
+def _user(blocks: list[Json], calls: _Calls) -> list[Json]:
+    """Results have a turn to themselves, in the order of their calls."""
+    results: list[tuple[int, Json]] = []
+    media: list[Json] = []
+    said: list[Json] = []
+    for block in blocks:
+        if block["type"] != "tool_result":
+            said.append(block)
+            continue
+        place, call = calls[block["tool_use_id"]]
+        failed = block.get("is_error")
+        text, attached = split_result(json.without(block, "is_error") if failed else block)
+        response = {"response": {"error" if failed else "output": text}}
+        results.append((place, {"functionResponse": call | response}))
+        media += attached
+    if len(results) > 1:
+        results.sort(key=lambda result: result[0])
+    turns = [{"role": "user", "parts": [part for _, part in results]}] if results else []
+    if (media or said) and (parts := _parts(media + said)):
+        turns.append({"role": "user", "parts": parts})
+    return turns
+
+
+def _model(job: Job, blocks: list[Json], calls: _Calls) -> list[Json]:
+    """Each signature goes back on the next part of the kind that it came on."""
+    parts: list[Json] = []
+    waiting: Json = {}
+    stand_in = job.profile.call_stand_in  # only the first of parallel calls has a signature
+    for block in blocks:
+        if block["type"] in THINKING_KINDS:
+            waiting |= signatures.unseal(job.target, block) or {}
+            if "thought" in waiting:
+                text = job.tools.with_sent_names(block.get("thinking", ""))
+                parts.append(_signed({"text": text, "thought": True}, waiting, "thought"))
+        elif block["type"] == "tool_use":
+            call = {"name": job.tools.name(block["name"])}
+            if job.profile.call_ids:
+                call["id"] = job.tools.call_id(block["id"])
+            calls[block["id"]] = len(parts), call
+            part = {"functionCall": call | {"args": block["input"]}, **stand_in}
+            parts.append(_signed(part, waiting, "call"))
+            stand_in = {}
+        else:
+            parts += [_signed(part, waiting, "text") for part in _parts([block])]
+    return parts
+
+
+def _signed(part: Json, waiting: Json, kind: str) -> Json:
+    if kind in waiting:
+        part["thoughtSignature"] = waiting.pop(kind)
+    return part
+
+
+def _parts(blocks: list[Json]) -> list[Json]:
+    return [_part(plain) for block in blocks for plain in plain_blocks(block)]
+
+
+def _part(block: Json) -> Json:
+    if block["type"] == "text":
+        return {"text": block["text"]}
+    source = block["source"]
+    if source["type"] != "url":
+        return {"inlineData": {"mimeType": source["media_type"], "data": source["data"]}}
+    # Vertex insists on a media type, of which a URL gives only a hint.
+    ending = source["url"].partition("?")[0].rpartition(".")[2].lower()
+    kind = _IMAGE_TYPES.get(ending, "image/jpeg") if block["type"] == "image" else "application/pdf"
+    return {"fileData": {"mimeType": kind, "fileUri": source["url"]}}

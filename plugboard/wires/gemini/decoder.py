@@ -1,0 +1,96 @@
+"""Gemini's chunks, retold to the assembler. A whole answer is one such chunk."""
+
+from plugboard.core.events import Finish, Usage
+from plugboard.core.json import Json
+from plugboard.wires.assembler import Assembler
+from plugboard.wires.errors import classify
+from plugboard.wires.history import count
+from plugboard.wires.wire import Decoder, Job
+
+_REFUSALS = (
+    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION", "ESCALATION"),
+)
+# Any other reason is a failure, such as MALFORMED_FUNCTION_CALL.
+_STOP_REASONS = dict.fromkeys(_REFUSALS, "refusal") | {
+    "STOP": "end_turn",
+    "MAX_TOKENS": "max_tokens",
+    "CONTINUATION": "max_tokens",
+}
+
+
+class GeminiDecoder(Decoder):
+    call_mark = b"functionCall"
+
+    def __init__(self, job: Job, out: Assembler) -> None:
+        super().__init__(job, out)
+        self._reason: str | None = None
+        self._usage: Json | None = None  # every chunk repeats it, so only the latest is read
+        self._loose_signature: str | None = None  # it came where no block could take it
+
+    def event(self, payload: Json) -> None:
+        if (usage := payload.get("usageMetadata")) and "promptTokenCount" in usage:
+            self._usage = usage
+        candidates = payload.get("candidates")
+        if not candidates:
+            if (payload.get("promptFeedback") or {}).get("blockReason"):
+                self._reason = "refusal"
+            return
+        candidate = candidates[0]
+        if content := candidate.get("content"):
+            for part in content.get("parts") or ():
+                if len(part) == 1 and "text" in part:
+                    self.out.text(part["text"])
+                else:
+                    self._part(part)
+        if "finishReason" in candidate:
+            self._ending(candidate)
+
+    def whole(self, payload: Json) -> None:
+        self.event(payload)
+        if self._reason is None and not self.out.record.output_chars:
+            raise ValueError("not an answer")
+        self.end(marked=True)
+
+    def end(self, *, marked: bool) -> None:
+        self.caught_up()
+        if self._reason or (marked and self.out.record.output_chars):
+            self.out.finish(Finish(self._reason or "end_turn"))
+
+    def caught_up(self) -> None:
+        usage, self._usage = self._usage, None
+        if usage:
+            cached = count(usage.get("cachedContentTokenCount"))
+            thought = count(usage.get("thoughtsTokenCount"))
+            fresh = max(count(usage["promptTokenCount"]) - cached, 0)
+            written = count(usage.get("candidatesTokenCount")) + thought
+            self.out.record.usage = Usage(fresh, written, cached, reasoning_tokens=thought)
+
+    def _ending(self, candidate: Json) -> None:
+        reason = candidate["finishReason"]
+        if reason in _STOP_REASONS:
+            if self._reason in (None, "end_turn"):  # a second STOP does not undo a cut
+                self._reason = _STOP_REASONS[reason]
+        elif reason and reason != "FINISH_REASON_UNSPECIFIED":
+            raise classify(None, f"the model stopped with {reason}")
+
+    def _part(self, part: Json) -> None:
+        """A signature is sealed in the thinking block before its part, under that part's kind."""
+        out, signature, text = self.out, part.get("thoughtSignature"), part.get("text") or ""
+        if call := part.get("functionCall"):
+            if signature := signature or self._loose_signature:
+                out.seal({"call": signature})
+            self._loose_signature = None
+            out.call(None, call.get("id"), call["name"])
+            out.arguments(None, call.get("args") or {})
+            out.end_call(None)
+        elif part.get("thought"):
+            out.thinking(text)
+            if signature:
+                out.seal({"thought": signature})
+        else:
+            if signature and text and out.open != "text":
+                out.seal({"text": signature})
+            elif signature:  # only calls need theirs, so the text is not split to carry it
+                self._loose_signature = signature
+            out.text(text)

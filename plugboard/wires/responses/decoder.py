@@ -1,0 +1,198 @@
+"""Responses events, or a whole response, retold to the assembler.
+
+An item can be told up to four times: in deltas, in each part's `.done`, in its own `.done` and in
+the last event. Servers leave out any of these, so each telling adds only what is still missing.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from plugboard.core.events import Finish
+from plugboard.core.json import Json
+from plugboard.wires.assembler import Assembler
+from plugboard.wires.errors import classify
+from plugboard.wires.usage import read_usage
+from plugboard.wires.wire import Decoder, Job
+
+_PARTS = {
+    "output_text": "message",
+    "refusal": "message",
+    "reasoning_summary_text": "reasoning",
+    "reasoning_text": "reasoning",
+    "reasoning": "reasoning",
+    "function_call_arguments": "function_call",
+}
+_DELTAS = {f"response.{part}.delta": (kind, part) for part, kind in _PARTS.items()}
+_DONES = {f"response.{part}.done": (kind, part) for part, kind in _PARTS.items()}
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+
+
+@dataclass(slots=True, eq=False)
+class _Item:
+    kind: str
+    id: str | None = None
+    call_id: str | None = None
+    streamed: bool = False  # it had deltas
+    said: bool = False
+    in_clear: bool = False  # it is the reasoning itself, and no summary
+    ended: bool = False
+
+
+class ResponsesDecoder(Decoder):
+    call_mark = b'"arguments"'
+
+    def __init__(self, job: Job, out: Assembler) -> None:
+        super().__init__(job, out)
+        self._items: list[_Item] = []
+        self._by_key: dict[tuple[str, Hashable], _Item] = {}  # by index, by id, and the latest
+        self._text_index: Any = _Item  # the output index of the text that is streaming
+        self._refused = False
+
+    def event(self, payload: Json) -> None:
+        kind = payload.get("type")
+        if kind == "response.output_text.delta" and payload.get("output_index") == self._text_index:
+            self.out.text(payload["delta"])
+        elif kind in _DELTAS:
+            self._delta(payload, *_DELTAS[kind])
+        elif kind in _DONES:
+            self._part_done(payload, *_DONES[kind])
+        elif kind == "response.output_item.added":
+            self._item_of(payload, is_new=True)
+        elif kind == "response.output_item.done":
+            self._end(self._item_of(payload, is_new=False), payload["item"])
+        elif kind in _ENDINGS:
+            self._finish(payload["response"], kind.removeprefix("response."))
+        elif kind in ("error", "response.error"):
+            raise classify(None, payload)
+
+    def whole(self, payload: Json) -> None:
+        if not isinstance(payload["output"], list) or payload.get("status") in (
+            "queued",
+            "in_progress",
+        ):
+            raise ValueError("not a finished response")
+        self._finish(payload, "")
+
+    def end(self, *, marked: bool) -> None:
+        """Only the last event completes an answer."""
+
+    def _find(self, kind: str, index: Hashable, *ids: str | None) -> _Item | None:
+        """Ids count only without an index, since Copilot changes them on every event."""
+        keys = [index] if index is not None else [*filter(None, ids), None]
+        return next((item for key in keys if (item := self._by_key.get((kind, key)))), None)
+
+    def _add(self, kind: str, index: Hashable, told: Json) -> _Item:
+        if self._items and (last := self._items[-1]).kind == "reasoning":
+            self._end(last, {})
+        item = _Item(kind, told.get("id"), told.get("call_id"))
+        self._items.append(item)
+        self._text_index = _Item
+        for key in (index, item.id, item.call_id, None):
+            self._by_key[kind, key] = item
+        if kind == "function_call":
+            self.out.call(item, item.call_id, told.get("name") or "")
+        return item
+
+    def _item_of(self, payload: Json, *, is_new: bool) -> _Item:
+        told, index = payload["item"], payload.get("output_index")
+        kind, call_id = told.get("type") or "message", told.get("call_id")
+        item = self._by_key.get((kind, call_id)) if call_id and index is None else None
+        item = item or self._find(kind, index, told.get("id"))
+        if item is None or (call_id and item.call_id and call_id != item.call_id):
+            return self._add(kind, index, told)
+        return self._add(kind, index, told) if is_new and item.ended else item
+
+    def _part_of(self, payload: Json, kind: str) -> _Item:
+        index, item_id = payload.get("output_index"), payload.get("item_id")
+        return self._find(kind, index, item_id) or self._add(kind, index, {"id": item_id})
+
+    def _delta(self, payload: Json, kind: str, part: str) -> None:
+        item = self._part_of(payload, kind)
+        if text := payload["delta"]:
+            item.streamed = True
+            self._say(item, part, text)
+            if part == "output_text":
+                self._text_index = payload.get("output_index")
+
+    def _part_done(self, payload: Json, kind: str, part: str) -> None:
+        item = self._part_of(payload, kind)
+        if kind == "function_call":
+            self._complete_call(item, payload)
+        elif not (item.streamed or item.ended):
+            self._say(item, part, payload.get("text") or payload.get("refusal") or "")
+
+    def _say(self, item: _Item, part: str | None, text: str) -> None:
+        if not text:
+            return
+        item.said = True
+        if item.kind == "reasoning":
+            item.in_clear |= part in ("reasoning_text", "reasoning")
+            self.out.thinking(text)
+        elif item.kind == "function_call":
+            self.out.arguments(item, text)
+        else:
+            self._refused |= part == "refusal"
+            self.out.text(text)
+
+    def _end(self, item: _Item, told: Json) -> None:
+        if item.ended:
+            return
+        item.ended = True
+        if item.kind == "function_call":
+            self._complete_call(item, told)
+            self.out.close_call(item)
+        elif item.kind in ("message", "reasoning"):
+            if not item.said:
+                for part in (*(told.get("summary") or ()), *(told.get("content") or ())):
+                    self._say(item, part.get("type"), part.get("text") or part.get("refusal"))
+            self._close_block(item, told.get("encrypted_content"))
+
+    def _close_block(self, item: _Item, encrypted: str | None) -> None:
+        if item is not self._items[-1]:  # the open block is a later item's
+            return
+        if encrypted:
+            self.out.seal({"encrypted_content": encrypted})
+        elif item.in_clear:
+            self.out.seal({"id": item.id or "rs_0"})
+        elif self.out.open != "tool_use":
+            self.out.stop()
+
+    def _complete_call(self, item: _Item, told: Json) -> None:
+        """The whole input is the last word, unless pieces have already gone out."""
+        if (call := self.out.calls.get(item)) is None:
+            return
+        call.name = call.name or told.get("name") or ""
+        if (whole := told.get("arguments")) and not call.sent:
+            self.out.record.output_chars -= sum(map(len, call.pieces))
+            call.pieces.clear()
+            self.out.arguments(item, whole)
+
+    def _finish(self, response: Json, ending: str) -> None:
+        if usage := response.get("usage"):
+            self.out.record.usage = read_usage(usage, "input_tokens", "output_tokens")
+        said = {ending, response.get("status")}
+        if response.get("error") or said & {"failed", "cancelled"}:
+            raise classify(None, response.get("error") or "the provider gave up on the answer")
+        self._add_missing(response.get("output") or [])
+        reason = "refusal" if self._refused else "end_turn"
+        if "incomplete" in said:
+            why = (response.get("incomplete_details") or {}).get("reason")
+            reason = "refusal" if why == "content_filter" else "max_tokens"
+        self.out.finish(Finish(reason))
+
+    def _add_missing(self, output: list[Json]) -> None:
+        """Items are paired by kind and order, as neither ids nor indexes need be the stream's."""
+        seen: dict[str, list[_Item]] = defaultdict(list)
+        for item in reversed(self._items):
+            seen[item.kind].append(item)
+        is_late = bool(seen["message"] or seen["function_call"])
+        for told in output:
+            kind = told.get("type") or "message"
+            if seen[kind]:
+                self._end(seen[kind].pop(), told)
+            elif kind != "reasoning" or not is_late:
+                self._end(self._add(kind, None, told), told)
+        for item in self._items:
+            self._end(item, {})
