@@ -21,8 +21,10 @@ from plugboard.core.events import (
     BlockStop,
     Delta,
     Event,
+    Filter,
     Finish,
     RawDelta,
+    Source,
     Usage,
 )
 from plugboard.core.exchange import Exchange, ProviderCall
@@ -63,6 +65,7 @@ __all__ = [
     "EventStream",
     "Exchange",
     "Fault",
+    "Filter",
     "Finish",
     "Gateway",
     "Handler",
@@ -77,6 +80,7 @@ __all__ = [
     "Route",
     "Scanner",
     "Settlement",
+    "Source",
     "Stage",
     "Target",
     "Usage",

@@ -57,6 +57,8 @@ def _drop_rejected(exchange: Exchange) -> None:
         rejected |= profile.rejects_while_thinking
         if given.get("top_p", 1) < profile.min_top_p_while_thinking:
             rejected.add("top_p")
+    if given.get("top_p", 1) < profile.min_top_p:
+        rejected.add("top_p")
     if given.get("temperature", 0) > profile.max_temperature:
         rejected.add("temperature")
     if profile.one_sampler and "temperature" in given.keys() - rejected:

@@ -10,6 +10,9 @@ from plugboard.core.section import Section
 # Printable ASCII without spaces: anything else cannot travel in a header.
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$")]
 
+_APP_SCOPES = frozenset({"inference", "files"})
+_ALL_SCOPES = _APP_SCOPES | {"admin"}
+
 
 class Limits(Section):
     concurrency: PositiveInt | None = None
@@ -43,6 +46,10 @@ class App(Section):
     def restricted(self) -> bool:
         """Whether a field that picks another model or price would get round a rule."""
         return self.allowed_models is not None or self.limits.has_budget
+
+    @property
+    def scopes(self) -> frozenset[str]:
+        return _ALL_SCOPES if self.admin else _APP_SCOPES
 
     def allows(self, model: str) -> bool:
         patterns = self.allowed_models

@@ -4,7 +4,15 @@ import ipaddress
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+)
+from yarl import URL
 
 from plugboard.core.section import Section
 from plugboard.settings.paths import ConfigPath
@@ -16,6 +24,14 @@ Network = Annotated[
 ]
 
 
+def _origin(text: str) -> str:
+    """As a browser sends it, also when it was copied from the address bar."""
+    url = URL(text)
+    if not (url.scheme and url.host) or url.path != "/" or "*" in text:
+        raise ValueError("must be a scheme and a host, such as https://app.example.com")
+    return str(url.origin())
+
+
 class ServerSettings(Section):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 4010
@@ -23,7 +39,7 @@ class ServerSettings(Section):
     discover_providers: bool = True
     workers: PositiveInt = 1
     trusted_proxies: tuple[Network, ...] = ()
-    allowed_origins: frozenset[str] = frozenset()
+    allowed_origins: frozenset[Annotated[str, AfterValidator(_origin)]] = frozenset()
 
     max_tools: PositiveInt = 512
     drop_unsupported_params: bool = True
