@@ -2,7 +2,10 @@
 
 import argparse
 import gc
+import signal
+import sys
 from contextlib import ExitStack
+from functools import partial
 
 import uvloop
 
@@ -10,25 +13,58 @@ from plugboard.cli.banner import announce
 from plugboard.cli.main import add_config_option
 from plugboard.cli.trial import add_local_options, local_model_settings
 from plugboard.core.json import merged
+from plugboard.server.gateway import Gateway
+from plugboard.server.listeners import listen
+from plugboard.server.logs import log_event
 from plugboard.server.logsink import writing_logs
-from plugboard.server.serving import serve
+from plugboard.server.serving import Service, serve
 from plugboard.settings import load_settings
+
+_SERVER_OPTIONS = ("host", "port", "workers")
+_LIMITS_ARE_LOCAL = (
+    "limits and budgets are counted on this machine alone; "
+    "to share them with the other machines that use this database, set store.redis_url"
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_config_option(parser)
     parser.add_argument("--host", help="the address to listen on (127.0.0.1)")
     parser.add_argument("--port", type=int, metavar="N", help="the port (4010; 0 picks a free one)")
+    parser.add_argument("--workers", type=int, metavar="N", help="the processes that serve (1)")
     add_local_options(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    given = {name: value for name in ("host", "port") if (value := getattr(args, name)) is not None}
+    given = {name: value for name in _SERVER_OPTIONS if (value := getattr(args, name)) is not None}
     overrides = {"server": given}
     settings = load_settings(args.config, overrides)
     with ExitStack() as stack:
         if local := local_model_settings(args, settings, stack):
-            settings = load_settings(args.config, merged(overrides, local))
-        stack.enter_context(writing_logs())
+            overrides = merged(overrides, local)
+            settings = load_settings(args.config, overrides)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # it waits for the handler
+        listeners = listen(settings.server.host, settings.server.port)
+        read_settings = partial(load_settings, args.config, overrides)
+        service = Service(settings, read_settings, listeners, partial(_announce, listeners.url))
         gc.freeze()  # what is imported stays for good, so collections need not look at it
-        uvloop.run(serve(settings, announce))
+        if settings.server.workers == 1:
+            _run_process(service)
+        else:
+            from plugboard.server.supervisor import Supervisor
+
+            Supervisor(service, _run_process).run()
+
+
+def _run_process(service: Service) -> None:
+    with writing_logs(shared=service.run_dir is not None):
+        uvloop.run(serve(service))
+
+
+def _announce(url: str, gateway: Gateway) -> None:
+    store, apps = gateway.settings.store, gateway.settings.apps.values()
+    if store.url and not store.redis_url and any(app.limits.model_fields_set for app in apps):
+        log_event("warning", _LIMITS_ARE_LOCAL)
+        print(f"plugboard: {_LIMITS_ARE_LOCAL}", file=sys.stderr)
+    announce(gateway, url)
+    log_event("info", "listening", url=url)

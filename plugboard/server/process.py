@@ -11,14 +11,17 @@ import aiohttp
 from plugboard.core.exchange import Exchange
 from plugboard.providers.call import open_session
 from plugboard.server.body import BodyBudget
+from plugboard.server.logs import log_event
 from plugboard.settings import Settings
 from plugboard.store import Store
+from plugboard.store.counters import Counters
 
 
 @dataclass(slots=True)
 class Process:
     http: aiohttp.ClientSession
     store: Store
+    counters: Counters
     bodies: BodyBudget = field(default_factory=BodyBudget)
     live: dict[str, Exchange] = field(default_factory=dict)  # by request id
     # Each is called once for every request that ends, and must not block.
@@ -26,6 +29,7 @@ class Process:
     # For a stage or an endpoint to keep something through a reload, under a key of its own.
     state: dict[str, Any] = field(default_factory=dict)
     draining: bool = False
+    dry_run: bool = False  # the stages were started by a command that serves nothing
     run_dir: Path | None = None  # with several workers: a private folder that they all share
 
 
@@ -33,4 +37,7 @@ class Process:
 async def open_process(settings: Settings) -> AsyncIterator[Process]:
     async with AsyncExitStack() as stack:
         http = await stack.enter_async_context(open_session())
-        yield Process(http, await stack.enter_async_context(Store(settings)))
+        store = await stack.enter_async_context(Store(settings))
+        counters = Counters(settings, store.receipts.spend, log_event)
+        stack.push_async_callback(counters.close)
+        yield Process(http, store, counters)

@@ -1,62 +1,134 @@
-"""Listens until it is told to stop."""
+"""One process that serves until it is told to stop."""
 
 import asyncio
 import signal
 from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
 
 from aiohttp import web
 
 from plugboard.core.errors import ConfigError
 from plugboard.server.app import build_app
-from plugboard.server.gateway import Gateway, open_gateway
-from plugboard.server.logs import log_event
+from plugboard.server.draining import Drain
+from plugboard.server.gateway import Gateway
+from plugboard.server.listeners import BACKLOG, Listeners
+from plugboard.server.logs import log_crash, log_event
 from plugboard.server.process import Process, open_process
+from plugboard.server.reloading import Gateways, open_gateways, reloadable
 from plugboard.server.routes import open_endpoints
 from plugboard.settings import Settings
 
+SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
 _IDLE_SECONDS = 75  # longer than nginx keeps an upstream connection; also the wait for headers
 _LOG_SECONDS = 0.25
+_CLOSE_SECONDS = 0.5  # the drain is over by then
 
 
-async def serve(settings: Settings, announce: Callable[[Gateway, str], None]) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with (
-        open_process(settings) as process,
-        open_endpoints(settings, process),
-        open_gateway(settings, process) as gateway,
-    ):
-        runner = web.AppRunner(
-            build_app(lambda: gateway),
-            access_log=None,
-            handler_cancellation=True,
-            keepalive_timeout=_IDLE_SECONDS,
-            shutdown_timeout=settings.server.drain_timeout,
-        )
-        await runner.setup()
-        ticker = asyncio.create_task(_log_long_requests(process, gateway))
+@dataclass(frozen=True, slots=True)
+class Service:
+    settings: Settings
+    read_settings: Callable[[], Settings]  # for a reload
+    listeners: Listeners
+    on_ready: Callable[[Gateway], None]
+    on_reload: Callable[[], None] = lambda: None
+    run_dir: Path | None = None
+
+
+class _Orders:
+    """What the signals have asked for."""
+
+    def __init__(self) -> None:
+        self.stop, self.hurry, self.reload = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._was_interrupted = False
+        for number in SIGNALS:
+            asyncio.get_running_loop().add_signal_handler(number, self._take, number)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
+
+    def _take(self, number: int) -> None:
+        if number == signal.SIGHUP:
+            self.reload.set()
+            return
+        self.stop.set()
+        # A second SIGTERM changes nothing: a worker may get one from systemd and one passed on.
+        if number == signal.SIGQUIT or (number == signal.SIGINT and self._was_interrupted):
+            self.hurry.set()
+        self._was_interrupted |= number == signal.SIGINT
+
+
+async def serve(service: Service) -> None:
+    orders, serving = _Orders(), asyncio.Event()
+    work = asyncio.create_task(_serve(service, orders, serving))
+    stop = asyncio.create_task(orders.stop.wait())
+    await asyncio.wait((work, stop), return_when=asyncio.FIRST_COMPLETED)
+    if not serving.is_set():  # a start that hangs can be stopped too
+        work.cancel()
+    await asyncio.wait((work,))
+    if not work.cancelled():
+        work.result()
+
+
+async def _serve(service: Service, orders: _Orders, serving: asyncio.Event) -> None:
+    async with open_process(service.settings) as process:
+        process.run_dir, drain = service.run_dir, Drain(process, orders.hurry)
+
+        def prepare(gateway: Gateway) -> None:
+            gateway.chain.run = drain.cuttable(gateway.chain.run)
+            service.listeners.drop_stalled_readers(gateway.settings.server.send_timeout)
+
+        async with (
+            open_endpoints(service.settings, process),
+            open_gateways(service.settings, process, prepare) as gateways,
+        ):
+            runner = await _start(service.listeners, gateways, drain)
+            ticker = asyncio.create_task(_log_long_requests(process, gateways))
+            reloader = asyncio.create_task(_reload_on(orders.reload, service, gateways))
+            try:
+                serving.set()
+                service.on_ready(gateways.current)
+                await orders.stop.wait()
+                reloader.cancel()
+                await drain.run(runner, gateways.current.settings.server)
+            finally:
+                await runner.cleanup()
+                ticker.cancel()
+
+
+async def _start(listeners: Listeners, gateways: Gateways, drain: Drain) -> web.AppRunner:
+    app = build_app(lambda: gateways.current)
+    app.on_response_prepare.append(drain.on_prepare)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        handler_cancellation=True,
+        keepalive_timeout=_IDLE_SECONDS,
+        shutdown_timeout=_CLOSE_SECONDS,
+    )
+    await runner.setup()
+    for listener in listeners.sockets:
+        await web.SockSite(runner, listener, backlog=BACKLOG).start()
+    return runner
+
+
+async def _reload_on(wanted: asyncio.Event, service: Service, gateways: Gateways) -> None:
+    while await wanted.wait():
+        wanted.clear()
         try:
-            url = await _listen(runner, settings.server.host, settings.server.port)
-            log_event("info", "listening", url=url)
-            announce(gateway, url)
-            await stop.wait()
-        finally:
-            await runner.cleanup()
-            ticker.cancel()
+            settings, unchanged = reloadable(gateways.current.settings, service.read_settings())
+            await gateways.load(settings)
+        except Exception as error:
+            if not isinstance(error, ConfigError):
+                log_crash(None, "", error)
+            cause = str(error) if isinstance(error, ConfigError) else type(error).__name__
+            log_event("error", "reload failed", error=cause)
+        else:
+            service.on_reload()
+            log_event("warning" if unchanged else "info", "reloaded", needs_restart=unchanged)
 
 
-async def _listen(runner: web.AppRunner, host: str, port: int) -> str:
-    try:
-        await web.TCPSite(runner, host, port, backlog=2048).start()
-    except OSError as error:
-        raise ConfigError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
-
-
-async def _log_long_requests(process: Process, gateway: Gateway) -> None:
+async def _log_long_requests(process: Process, gateways: Gateways) -> None:
     while True:
         await asyncio.sleep(_LOG_SECONDS)
         for exchange in process.live.values():
             if exchange.logged_spans < len(exchange.spans) - 1:
-                gateway.log.catch_up(exchange)
+                gateways.current.log.catch_up(exchange)
