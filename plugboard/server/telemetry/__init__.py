@@ -1,0 +1,1 @@
+"""What metrics, traces and the dashboard are made from."""
