@@ -64,8 +64,11 @@ class EventStream(EventSourceResponse):
             await self.write_eof(frames)
 
     def release(self) -> None:
-        self.stop_streaming()
-        del self._request, self._exchange  # the request holds this response
+        """The request and the ping task both hold this response, and would keep it in a cycle."""
+        if self._ping_task:
+            self._ping_task.cancel()
+        self._ping_task = self._late_commit = None
+        del self._request, self._exchange, self._encoder
 
     async def _commit(self) -> bytes:
         self._timer.cancel()
