@@ -1,51 +1,104 @@
 """The answer's events as the stages want them: through their sources, then their filters."""
 
 from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack
 from functools import partial
+from time import perf_counter
 
 from plugboard.core.blocks import Blocks
+from plugboard.core.errors import ApiError
 from plugboard.core.events import Ask, Event, Source
-from plugboard.core.exchange import Exchange
+from plugboard.core.exchange import Exchange, Span
 from plugboard.core.json import Json
+from plugboard.server.chain import blame
+
+Batches = AsyncIterator[list[Event]]
+
+
+class _OnBehalf:
+    """A filter or a source runs inside the last stage. Its time, notes and errors are its own."""
+
+    def __init__(self, exchange: Exchange, span: Span) -> None:
+        self._exchange, self._span = exchange, span
+        self.blocks = Blocks()  # so that each one is given well-formed events
+
+    def __enter__(self) -> None:
+        self._outer, self._exchange.span = self._exchange.span, self._span
+        self._started = perf_counter()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        seconds = perf_counter() - self._started
+        self._span.inner_seconds -= seconds
+        self._outer.inner_seconds += seconds
+        self._exchange.span = self._outer
+        if isinstance(error, Exception):
+            blame(self._exchange, self._span, error)
+
+    def check_finished(self) -> None:
+        if not self.blocks.finished:
+            problem = f'the stage "{self._span.stage}" ended the answer without a Finish'
+            with self:
+                raise ApiError(500, problem, retry=False, reason=problem)
 
 
 class AnswerSource:
     """An async context manager, since closing a generator does not close those inside it."""
 
-    def __init__(
-        self, exchange: Exchange, ask: Callable[[Exchange, Json], AsyncIterator[list[Event]]]
-    ) -> None:
+    def __init__(self, exchange: Exchange, ask: Callable[[Exchange, Json], Batches]) -> None:
         self.exchange = exchange
         self._ask = ask
-        self._opened: list[AsyncIterator[list[Event]]] = []
-        self._filters = exchange.filters[::-1]
-        self._blocks = Blocks() if exchange.filters or exchange.sources else None
+        self._opened: list[Batches] = []
+        self._filters = [(_OnBehalf(exchange, span), f) for span, f in reversed(exchange.filters)]
 
     async def __aenter__(self) -> "AnswerSource":
-        ask: Ask = self._ask_provider
-        for source in reversed(self.exchange.sources):
-            ask = partial(self._ask_source, source, ask)
-        self.batches = ask(self.exchange.request)
+        exchange = self.exchange
+        if exchange.sources:
+            ask: Ask = self._ask_provider
+            for span, source in [(exchange.span, _just_ask), *reversed(exchange.sources)]:
+                ask = partial(self._ask_source, span, source, ask)
+            self.batches = ask(exchange.request)
+        else:
+            self.batches = self._kept(self._ask(exchange, exchange.request))
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        for batches in self._opened:
-            if close := getattr(batches, "aclose", None):
-                await close()
-        if error[0] is None and self._blocks and not self._blocks.finished:
-            raise RuntimeError("a stage's filter or source ended the answer without a Finish")
+        async with AsyncExitStack() as closing:  # all of them, even if one fails
+            for batches in reversed(self._opened):
+                if close := getattr(batches, "aclose", None):
+                    closing.push_async_callback(close)
+        if error[0] is None:
+            for owner, _ in self._filters:
+                owner.check_finished()
 
     def filtered(self, events: list[Event]) -> list[Event]:
-        if self._blocks is None:
-            return events
-        for event_filter in self._filters:
-            events = [made for event in events for made in event_filter(event)]
-        return self._blocks.mend(events)
+        for owner, event_filter in self._filters:
+            with owner:
+                events = owner.blocks.mend(made for e in events for made in event_filter(e))
+        return events
 
-    def _ask_provider(self, request: Json) -> AsyncIterator[list[Event]]:
-        self._opened.append(self._ask(self.exchange, request))
-        return self._opened[-1]
-
-    def _ask_source(self, source: Source, ask: Ask, request: Json) -> AsyncIterator[list[Event]]:
-        self._opened.append(batches := source(request, ask))
+    def _kept(self, batches: Batches) -> Batches:
+        self._opened.append(batches)
         return batches
+
+    def _ask_provider(self, request: Json) -> Batches:
+        self.exchange.request = request  # which tidies it, and routes a changed model
+        return self._ask(self.exchange, self.exchange.request)
+
+    def _ask_source(self, span: Span, source: Source, ask: Ask, request: Json) -> Batches:
+        async def batches(owner: _OnBehalf) -> Batches:
+            with owner:
+                made = self._kept(source(request, ask))
+            while True:
+                with owner:
+                    if (events := await anext(made, None)) is None:
+                        break
+                    events = owner.blocks.mend(events)
+                yield events
+            owner.check_finished()
+
+        return self._kept(batches(_OnBehalf(self.exchange, span)))
+
+
+def _just_ask(request: Json, ask: Ask) -> Batches:
+    """The innermost source, so that the provider's time and errors stay with the last stage."""
+    return ask(request)

@@ -6,47 +6,53 @@ from time import perf_counter
 from aiohttp import web
 
 from plugboard.core.app import matches
-from plugboard.core.errors import ApiError, ConfigError
+from plugboard.core.errors import ApiError
 from plugboard.core.exchange import Exchange, Span
 from plugboard.server.context import EXCHANGE, Handler, Stage
+from plugboard.server.order import Place
+from plugboard.server.supervision import slip, supervised
 from plugboard.settings.stages import StageSettings
 
 
 @dataclass(frozen=True, slots=True)
 class Link:
-    settings: StageSettings
+    place: Place
     stage: Stage
 
     @property
     def name(self) -> str:
-        return str(self.settings.name)
+        return self.place.name
 
 
 class Chain:
     def __init__(self, links: list[Link]) -> None:
         self.links = links
-        names = [link.name for link in links]
-        for at, link in enumerate(links):
-            if link.settings.apps is not None and at < names.index("auth"):
-                raise ConfigError(f'stage "{link.name}": `apps` needs a place after "auth"')
-            if link.settings.models is not None and at < names.index("validate"):
-                raise ConfigError(f'stage "{link.name}": `models` needs a place after "validate"')
-        self._guards = links[: names.index("validate")]
+        self._guards = links[: [link.name for link in links].index("validate")]
         self._guarded: dict[Handler, Handler] = {}
-        self.run = join(links, _unanswered)
+        self.run = _join(links, _unanswered)
 
     def guarding(self, endpoint: Handler) -> Handler:
         """An endpoint that calls no model still passes the stages before `validate`."""
         if endpoint not in self._guarded:
-            self._guarded[endpoint] = join(self._guards, endpoint)
+            self._guarded[endpoint] = _join(self._guards, endpoint)
         return self._guarded[endpoint]
 
 
-def join(links: list[Link], handler: Handler) -> Handler:
-    for link in reversed(links):
-        timed, scope = _timed(link.name, link.stage, handler), link.settings
-        is_limited = scope.apps is not None or scope.models is not None
-        handler = _limited(scope, timed, handler) if is_limited else timed
+def blame(exchange: Exchange, span: Span, error: Exception) -> None:
+    """Puts an error down to this stage, unless it is only passing through."""
+    if error is not exchange.raised[0]:
+        exchange.raised = error, span.stage
+        span.failed = error.type if isinstance(error, ApiError) else type(error).__name__
+
+
+def _join(links: list[Link], handler: Handler, *, refits: bool = True) -> Handler:
+    for at, link in reversed(list(enumerate(links))):
+        stage, scope = link.stage, link.place.settings
+        if link.place.is_custom:
+            passed = [before for before in links[:at] if refits and before.place.fits_model]
+            stage = supervised(stage, _join(passed, handler, refits=False))
+        timed = _timed(link.name, stage, handler)
+        handler = _limited(scope, timed, handler) if scope.apps or scope.models else timed
     return handler
 
 
@@ -57,14 +63,9 @@ def _timed(name: str, stage: Stage, inner: Handler) -> Handler:
         span = exchange.span = Span(name, exchange.attempt, perf_counter())
         exchange.spans.append(span)
         try:
-            response = await stage(request, inner)
-            if response is None:
-                raise TypeError("the stage returned None; return what `handler` gives")
-            return response
+            return await stage(request, inner)
         except Exception as error:
-            if error is not exchange.raised[0]:  # it began here, and is not just passing through
-                exchange.raised = error, name
-                span.failed = error.type if isinstance(error, ApiError) else type(error).__name__
+            blame(exchange, span, error)
             raise
         finally:
             span.seconds = seconds = perf_counter() - span.started
@@ -76,18 +77,18 @@ def _timed(name: str, stage: Stage, inner: Handler) -> Handler:
 
 def _limited(scope: StageSettings, stage: Handler, skip: Handler) -> Handler:
     def applies(exchange: Exchange) -> bool:
-        if scope.apps is not None and exchange.app.name not in scope.apps:
+        if scope.apps and exchange.app.name not in scope.apps:
             return False
-        if scope.models is None:
+        if not scope.models:
             return True
-        names = [exchange.request["model"]]
+        names = [asked := exchange.request["model"], asked.partition("#")[0]]
         if exchange.router:  # once routed, a model is also known by where it leads
-            targets = [exchange.target] if exchange.attempt else exchange.route.targets
-            names += [names[0].partition("#")[0], *(target.model.id for target in targets)]
+            for target in [exchange.target] if exchange.attempt else exchange.route.targets:
+                names += target.id, target.model.id
         return any(matches(name, pattern) for name in names for pattern in scope.models)
 
     return lambda request: (stage if applies(request[EXCHANGE]) else skip)(request)
 
 
 async def _unanswered(request: web.Request) -> web.StreamResponse:
-    raise RuntimeError("the last stage must answer, not call its handler")
+    raise slip(request[EXCHANGE], "is the last, so it must answer and not call its handler")

@@ -1,17 +1,30 @@
 """[[stages]]: a stage of your own, or a change to a built-in one."""
 
+from collections.abc import Callable
+from typing import Annotated, Any
+
 from pydantic import Field
 
 from plugboard.core.json import Json
 from plugboard.core.section import Section
+from plugboard.settings.providers import OneOrMore
+
+Word = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$")]
+Names = Annotated[tuple[str, ...], Field(min_length=1), OneOrMore]
 
 
 class StageSettings(Section):
-    use: str | None = None
-    name: str | None = None
-    before: str | None = None
-    after: str | None = None
+    use: Word | None = None
+    name: Word | None = None
+    before: Word | None = None
+    after: Word | None = None
     options: Json = Field(default_factory=dict, repr=False)
     enabled: bool = True
-    apps: tuple[str, ...] | None = None
-    models: tuple[str, ...] | None = None
+    apps: Names | None = None
+    models: Names | None = None
+
+
+class GivenStage(StageSettings):
+    """One that is handed over in Python, and so need not be found."""
+
+    code: Callable[..., Any]

@@ -1,0 +1,45 @@
+"""Takes the caller's identity from nginx's `auth_request`, in place of keys.
+
+[server]
+trusted_proxies = ["127.0.0.1"]
+
+[[stages]]
+name = "auth"
+use = "./stages/identity.py"
+options = { users = { ada = "research" }, others = "staff" }
+
+nginx must set the header itself, which also drops one that a client sends:
+
+auth_request /sso;
+auth_request_set $user $upstream_http_x_auth_user;
+proxy_set_header X-Auth-User $user;
+"""
+
+from aiohttp import web
+from pydantic import Field
+
+from plugboard import ApiError, ConfigError, Gateway, Handler, Options, Stage, exchange_of
+
+
+class IdentityOptions(Options):
+    header: str = "x-auth-user"
+    users: dict[str, str] = Field(default_factory=dict)  # each one's app
+    others: str | None = None  # the app of those who are not listed; without it they are refused
+
+
+def stage(options: IdentityOptions, gateway: Gateway) -> Stage:
+    if not gateway.settings.server.trusted_proxies:
+        raise ConfigError("needs nginx's address in server.trusted_proxies")
+
+    async def identity(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange, user = exchange_of(request), request.headers.get(options.header)
+        if not (exchange.from_proxy and user):  # anyone can send a header
+            raise ApiError(401, "sign in through the proxy", retry=False)
+        app = options.users.get(user, options.others)
+        if app is None:
+            raise ApiError(403, "this user has no access", retry=False)
+        exchange.app = gateway.settings.app(app)
+        exchange.note(app=app, user=user)
+        return await handler(request)
+
+    return identity

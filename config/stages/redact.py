@@ -1,0 +1,31 @@
+r"""Keeps secrets from the provider, and out of the answer: text, thinking and tool input.
+
+[[stages]]
+use = "./stages/redact.py"
+options = { patterns = ['sk-[\w-]{16,}', 'AKIA[0-9A-Z]{16}'] }
+"""
+
+import re
+
+from aiohttp import web
+
+from plugboard import Handler, Options, Rewriter, Stage, exchange_of
+
+
+class RedactOptions(Options):
+    patterns: list[re.Pattern[str]]
+    replacement: str = "[redacted]"
+
+
+def stage(options: RedactOptions) -> Stage:
+    secrets = [Rewriter(pattern, lambda _: options.replacement) for pattern in options.patterns]
+
+    async def redact(request: web.Request, handler: Handler) -> web.StreamResponse:
+        exchange = exchange_of(request)
+        for secret in secrets:
+            exchange.request = secret.request(exchange.request)
+        for secret in reversed(secrets):  # the filter that is added last runs first
+            exchange.add_filter(secret.filter())
+        return await handler(request)
+
+    return redact

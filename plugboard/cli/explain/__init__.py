@@ -1,0 +1,110 @@
+"""plugboard explain"""
+
+import argparse
+import asyncio
+import json
+import logging
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from plugboard.cli.explain.inputs import (
+    choose_app,
+    guess_api,
+    read_headers,
+    read_request,
+    with_provider_for,
+)
+from plugboard.cli.explain.masks import Masks
+from plugboard.cli.explain.trace import Trace
+from plugboard.cli.main import add_config_option
+from plugboard.cli.table import printable
+from plugboard.core.errors import ConfigError
+from plugboard.providers.call import UpstreamRequest
+from plugboard.server.rehearsal import PATHS, Outcome, open_rehearsal
+from plugboard.settings import load_settings
+from plugboard.store import Store
+
+_WIDEST_CHANGE, _MOST_CHANGES = 160, 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("request", type=Path, metavar="REQUEST.json", help="a body; - for stdin")
+    add_config_option(parser)
+    parser.add_argument("--app", metavar="NAME", help="the app that sends it")
+    parser.add_argument("--api", choices=list(PATHS), help="the body's API (guessed from it)")
+    parser.add_argument(
+        "--header", "-H", action="append", default=[], metavar='"NAME: VALUE"', help="send this too"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    logging.getLogger().addHandler(logging.NullHandler())  # libraries log their tracebacks
+    print(*asyncio.run(_explain(args)), sep="\n")
+
+
+async def _explain(args: argparse.Namespace) -> list[str]:
+    raw, body = read_request(args.request)
+    api, headers = args.api or guess_api(body), read_headers(args.header)
+    settings = load_settings(args.config, need_variables=False)
+    app = choose_app(settings, args.app)
+    settings = with_provider_for(body.get("model"), app, settings)
+    async with open_rehearsal(settings, app.name) as gateway:
+        trace, masked = Trace(gateway), Masks(gateway)
+        gateway.stand_in, gateway.process.dry_run = trace.intercept, True
+        if b'"file_id"' in raw and (store := Store(settings)).database.driver.exists():
+            gateway.store.files = (await gateway.resources.enter_async_context(store)).files
+        await gateway.start(trace.watched)
+        outcome = await gateway.post(api, raw, headers)
+    if outcome.exchange.error and not trace.upstream:
+        raise ConfigError(printable(masked(f"{PATHS[api]}: {_failure(outcome)}")))
+    lines = [printable(f"{PATHS[api]} as the app {app.name}"), "", *_steps(trace, masked)]
+    ran = {span.stage for span in outcome.exchange.spans}
+    if idle := [link.name for link in gateway.chain.links if link.name not in ran]:
+        lines.append(printable(f"Not run for this request: {', '.join(idle)}"))
+    if trace.upstream is None:
+        return [
+            *lines,
+            "",
+            f"A stage answers with {outcome.exchange.status}; no provider is called.",
+        ]
+    return [*lines, "", *map(_escaped, map(masked, _upstream(trace.upstream)))]
+
+
+def _failure(outcome: Outcome) -> str:
+    stage, error = f'the stage "{outcome.blamed}"', outcome.exchange.error
+    if error and not outcome.crash:
+        return f"{stage} refuses the request with {error.status}: {error.message}"
+    frame = traceback.extract_tb(outcome.trace)[-1]
+    cause = f"{type(outcome.crash).__name__}: {outcome.crash}"
+    return f"{stage} fails at {Path(frame.filename).name}:{frame.lineno} with {cause}"
+
+
+def _steps(trace: Trace, masked: Masks) -> Iterator[str]:
+    steps = list(trace.steps())
+    width = max(len(span.stage) for span, _ in steps)
+    for span, changes in steps:
+        notes = [" ".join(f"{k}={_short(v)}" for k, v in span.notes.items())] if span.notes else []
+        if len(changes) > _MOST_CHANGES:
+            changes[_MOST_CHANGES:] = [f"and {len(changes) - _MOST_CHANGES:,} more"]
+        for number, line in enumerate(map(masked, [*notes, *changes] or ["no change"])):
+            cut = line[:_WIDEST_CHANGE] + "..." * (len(line) > _WIDEST_CHANGE)
+            yield printable(f"{'' if number else span.stage:{width}}  {cut}")
+
+
+def _short(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def _upstream(upstream: UpstreamRequest) -> Iterator[str]:
+    yield f"POST {upstream.url}"
+    yield from (f"{name}: {value}" for name, value in upstream.headers.items())
+    yield ""
+    yield from json.dumps(upstream.body, indent=2, ensure_ascii=False).split("\n")
+
+
+def _escaped(line: str) -> str:
+    """In JSON's own way, so the body stays exact and a terminal is not steered by it."""
+    if line.isprintable():
+        return line
+    return "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line)

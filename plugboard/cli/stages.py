@@ -1,0 +1,30 @@
+"""plugboard stages"""
+
+import argparse
+
+from plugboard.cli.main import add_config_option
+from plugboard.cli.table import print_table
+from plugboard.server.loading import find_stages
+from plugboard.server.order import Place, arrange_stages
+from plugboard.settings import load_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_config_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = load_settings(args.config, need_variables=False)
+    places = [place for place in arrange_stages(settings) if place.settings.enabled]
+    find_stages(places, settings.base_dir)
+    rows = [
+        (place.name, place.use if place.is_custom else "built in", _details(place))
+        for place in places
+    ]
+    print_table(("STAGE", "FROM", ""), rows)
+
+
+def _details(place: Place) -> str:
+    """Of options only the names: a value may be a secret."""
+    lists = {name: getattr(place.settings, name) for name in ("apps", "models", "options")}
+    return "; ".join(f"{name}: {', '.join(items)}" for name, items in lists.items() if items)

@@ -1,0 +1,66 @@
+"""A provider that says what a test tells it to."""
+
+from collections import deque
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from plugboard.core import json
+from plugboard.core.blocks import Blocks
+from plugboard.core.errors import ApiError
+from plugboard.core.events import BlockStart, Delta, Event, Finish, Usage
+from plugboard.core.exchange import Exchange, ProviderCall, new_id
+from plugboard.core.json import Json
+
+_CHUNK = 3  # characters; small, so that a filter which forgets about borders is found out
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    name: str
+    input: Json = field(default_factory=dict)
+
+
+Part = str | ToolCall | Event | ApiError
+Scripted = Part | Sequence[Part]
+
+
+class Script:
+    """Gives one answer for each call, and the last one again when they run out."""
+
+    def __init__(self, answers: Sequence[Scripted]) -> None:
+        self._answers = deque(answers or ["OK"])
+
+    async def __call__(
+        self, exchange: Exchange, request: Json
+    ) -> AsyncGenerator[list[Event], None]:
+        answer = self._answers.popleft() if len(self._answers) > 1 else self._answers[0]
+        exchange.calls.append(call := ProviderCall(exchange.target, request, accepted=True))
+        parts = answer if isinstance(answer, list | tuple) else [answer]
+        blocks = Blocks()
+        for part in [*parts, Finish(usage=Usage(input_tokens=10, output_tokens=5))]:
+            if isinstance(part, ApiError):
+                call.error = part
+                raise part
+            for event in _events(part):
+                if isinstance(event, Finish) and not call.finished:
+                    call.usage, call.finished = event.usage, True
+                if events := blocks.mend([event]):
+                    yield events
+
+
+def _events(part: object) -> Iterator[Event]:
+    if isinstance(part, ToolCall):
+        yield BlockStart(
+            {"type": "tool_use", "id": new_id("toolu_"), "name": part.name, "input": {}}
+        )
+        yield from _in_chunks("tool_use", json.dumps_text(part.input))
+    elif isinstance(part, str):
+        yield from _in_chunks("text", part)
+    elif isinstance(part, Event):
+        yield part
+    else:
+        raise TypeError(f"a scripted answer cannot hold {type(part).__name__}")
+
+
+def _in_chunks(kind: str, text: str) -> Iterator[Delta]:
+    return (Delta(kind, text[at : at + _CHUNK]) for at in range(0, len(text), _CHUNK))
