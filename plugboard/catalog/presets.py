@@ -29,6 +29,7 @@ class Endpoint(Section):
     headers: dict[str, str] = Field(default_factory=dict)
     body: Json = Field(default_factory=dict)
     omits: tuple[str, ...] = ()  # fields of the body
+    inputs: frozenset[str] = frozenset()  # the most that it takes, whatever the model can read
 
 
 class Preset(Section):
@@ -57,7 +58,12 @@ class Preset(Section):
         for endpoint in self.endpoints:
             if all(pattern.search(subject[name]) for name, pattern in endpoint.when.items()):
                 return endpoint
-        return Endpoint()
+        return _usual()
+
+
+@cache
+def _usual() -> Endpoint:
+    return Endpoint()
 
 
 @cache

@@ -46,7 +46,8 @@ def run(args: argparse.Namespace) -> None:
     except (AttributeError, TypeError):
         raise ConfigError("OpenCode's config does not list its providers as expected") from None
     if not imported:
-        raise ConfigError("there is nothing to import")
+        _say("There is nothing new to import.")
+        return
     try:
         _write(path, imported, settings.server.data_dir / "secrets")
     except OSError as error:

@@ -95,37 +95,33 @@ async def ask(
     """Closing or cancelling the generator closes the connection, which stops the provider."""
     job, record = Job(exchange, request), ProviderCall(exchange.target, request)
     out = Assembler(record, job.tools, show_thinking=exchange.show_thinking)
-    reader = AnswerReader(wire_named(job.model.wire).decoder(job, out))
+    reader = AnswerReader(wire_named(job.model.wire).decoder(job, out), resumes=True)
     # The router cannot tell the keyless app from a stored key of an app that is also `default`.
     if not provider.serves(exchange.app, keyless=exchange.keyless):
         raise ApiError(403, f"this app is not named in providers.{provider.id}.apps", retry=False)
     key = await provider.key(job.target.key)
-    upstream = prepare(provider, job, key)
+    upstream: UpstreamRequest | None = prepare(provider, job, key)
     exchange.calls.append(record)
     watchdog, response = Watchdog(exchange, record, provider.settings.timeout), None
     try:
-        async with watchdog:
-            response = await http.post(
-                upstream.url,
-                data=json.dumps(upstream.body),
-                headers=upstream.headers,
-                proxy=proxy_for(job.model.base_url),
-                allow_redirects=False,
-            )
-        del upstream  # a long stream need not keep it
-        content, headers = watchdog.watch(response.content), response.headers
-        record.request_id = headers.get("x-request-id") or headers.get("request-id")
-        if response.status != 200:
-            if response.status == 401 and provider.login and key:
-                provider.login.reject(key)
-            raise await _refusal(provider, response)
-        record.accepted = True
         while not out.finished:
+            if upstream:
+                async with watchdog:
+                    response = await _post(http, upstream, proxy_for(job.model.base_url))
+                upstream = None  # a long stream need not keep it
+                content, headers = watchdog.watch(response.content), response.headers
+                record.request_id = headers.get("x-request-id") or headers.get("request-id")
+                if response.status != 200:
+                    raise await _refusal(provider, response, key)
+                record.accepted = True
             if chunk := await content.readany():
                 watchdog.reads += 1
                 reader.feed(chunk)
             else:
                 reader.close()
+                if reader.resume:  # the provider asks for a second call to finish its answer
+                    upstream = prepare(provider, Job(exchange, request), key)
+                    upstream.body |= reader.resume
             if out.events:
                 yield out.take()
     except (ApiError, aiohttp.ClientError, TimeoutError) as failure:
@@ -138,6 +134,15 @@ async def ask(
         watchdog.stop()
         if response is not None:
             _release(response, finished=out.finished)
+
+
+async def _post(
+    http: aiohttp.ClientSession, upstream: UpstreamRequest, proxy: str | None
+) -> aiohttp.ClientResponse:
+    body, headers = json.dumps(upstream.body), upstream.headers
+    return await http.post(
+        upstream.url, data=body, headers=headers, proxy=proxy, allow_redirects=False
+    )
 
 
 def _release(response: aiohttp.ClientResponse, *, finished: bool) -> None:
@@ -159,7 +164,11 @@ async def read_at_most(content: aiohttp.StreamReader, limit: int) -> bytes:
     return bytes(body)
 
 
-async def _refusal(provider: Provider, response: aiohttp.ClientResponse) -> ApiError:
+async def _refusal(
+    provider: Provider, response: aiohttp.ClientResponse, key: str | None
+) -> ApiError:
+    if response.status == 401 and provider.login and key:
+        provider.login.reject(key)
     if 300 <= response.status < 400:  # following it would hand the key to whoever it names
         problem = f'the provider "{provider.id}" answered with a redirect; check its base_url'
         return ApiError(502, problem, fault=Fault.OUTAGE, retry=False, reason=problem)

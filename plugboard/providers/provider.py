@@ -105,18 +105,21 @@ class Provider:
         limit = facts.get("limit", {})
         max_output = own.max_output_tokens or limit.get("output") or None
         base_url = own.base_url or self.settings.base_url
+        base_url = base_url or self._base_url(upstream_id, wire, facts)
+        most = self.preset.endpoint(upstream_id, wire, base_url).inputs
+        inputs = frozenset(kind for kind in facts.get("inputs", most) if kind in most or not most)
         return Model(
             id=f"{self.id}/{name}",
             provider=self.id,
             upstream_id=upstream_id,
             wire=wire,
-            base_url=base_url or self._base_url(upstream_id, wire, facts),
+            base_url=base_url,
             profile=profile,
             display_name=facts.get("name", name),
             variants=_variants(own, facts, profile, max_output),
             context_tokens=own.context_tokens or limit.get("input") or limit.get("context") or None,
             max_output_tokens=max_output,
-            inputs=own.inputs or frozenset(facts.get("inputs", ())) or None,
+            inputs=own.inputs or inputs or None,
             price=own.price or (Price.model_validate(facts["price"]) if "price" in facts else None),
             released=facts.get("release_date"),
             deprecated=facts.get("status") == "deprecated",

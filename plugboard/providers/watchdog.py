@@ -20,12 +20,14 @@ class Watchdog:
         self.reads = self._reads_seen = 0
         self._started = self._heard = time.monotonic()
         self._first_output = exchange.first_output_timeout
-        self._waiting = asyncio.timeout(None)
         self._content: aiohttp.StreamReader | None = None
         self._error: ApiError | None = None
         self._wind(self._first_output or silence)
 
     async def __aenter__(self) -> None:
+        if self._error:
+            raise self._error
+        self._waiting, self._content = asyncio.timeout(None), None
         await self._waiting.__aenter__()
 
     async def __aexit__(

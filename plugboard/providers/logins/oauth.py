@@ -23,7 +23,11 @@ def call(method: str, url: str, *, token: str | None = None, **body: Any) -> Jso
         headers["authorization"] = f"Bearer {token}"
 
     async def send() -> tuple[int, bytes]:
-        options = body | {"proxy": proxy_for(url), "allow_redirects": False, "timeout": _TIMEOUT}
+        options: Json = body | {
+            "proxy": proxy_for(url),
+            "allow_redirects": False,
+            "timeout": _TIMEOUT,
+        }
         async with aiohttp.request(method, url, headers=headers, **options) as response:
             return response.status, await response.read()
 

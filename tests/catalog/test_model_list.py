@@ -1,0 +1,133 @@
+"""GET /v1/models and /v1/models/{id}."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import anthropic
+import openai
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.provider import HANG, Raw
+
+NAMES = [f"m{number:02}" for number in range(30)]
+IDS = ["fast", "lab/org/qwen", *(f"many/{name}" for name in NAMES)]
+CONFIG = """
+[aliases]
+fast = "lab/org/qwen#low"
+"claude-*" = "fast"
+[apps.all]
+key = "all"
+[apps.web]
+key = "web"
+allowed_models = ["fast"]
+[providers.lab]
+base_url = "{url}"
+models."org/qwen" = { variants = ["low", "high"], context_tokens = 9000, max_output_tokens = 99 }
+[providers.many]
+base_url = "{url}"
+""" + "".join(f"models.{name} = {{}}\n" for name in NAMES)
+ANTHROPIC = {"anthropic-version": "2023-06-01"}
+
+
+@pytest.fixture(scope="module")
+def gateway(launch_for_module):
+    return launch_for_module(CONFIG, providers=False, key="all")
+
+
+def page_of(gateway, **query):
+    return gateway.http.get("/v1/models", params=query, headers=ANTHROPIC)
+
+
+def ids_of(response):
+    return [entry["id"] for entry in response.json()["data"]]
+
+
+def test_anthropics_list_has_twenty_a_page_and_the_sdk_walks_them(gateway):
+    page = gateway.anthropic.models.list()
+    assert (len(page.data), page.has_more) == (20, True)
+    assert (page.first_id, page.last_id) == (IDS[0], IDS[19])
+    assert [model.id for model in page] == IDS
+
+
+@given(limit=st.integers(1, 40), at=st.integers(0, len(IDS) - 1))
+def test_has_more_tells_of_the_pages_own_direction(gateway, limit, at):
+    after = page_of(gateway, limit=limit, after_id=IDS[at])
+    assert ids_of(after) == IDS[at + 1 :][:limit]
+    assert after.json()["has_more"] == (len(IDS[at + 1 :]) > limit)
+    before = page_of(gateway, limit=limit, before_id=IDS[at])
+    assert ids_of(before) == IDS[:at][-limit:]
+    assert before.json()["has_more"] == (at > limit)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        *({"limit": limit} for limit in (0, 1001, -1, "1.5", "", "²", "9" * 5000)),
+        {"after_id": "nope"},
+        {"before_id": "nope"},
+        {"before_id": "fast", "after_id": "fast"},
+    ],
+)
+def test_a_bad_limit_or_cursor_is_refused_by_name(gateway, query):
+    response = page_of(gateway, **query)
+    assert (response.status_code, response.json()["type"]) == (400, "error")
+    assert response.json()["error"]["message"].startswith(next(iter(query)))
+
+
+def test_openais_list_is_not_paged(gateway):
+    assert [model.id for model in gateway.openai.models.list()] == IDS
+    assert ids_of(gateway.http.get("/v1/models?limit=0")) == IDS
+
+
+def test_entries_fit_the_sdks_types_and_name_the_endpoints(gateway):
+    kinds = ((ANTHROPIC, anthropic.types.ModelInfo), ({}, openai.types.Model))
+    for headers, kind in kinds:
+        for entry in gateway.http.get("/v1/models", headers=headers).json()["data"]:
+            assert "/v1/messages" in kind.model_validate(entry).supported_endpoints
+
+
+@pytest.mark.parametrize("id", ["fast", "lab/org/qwen", "lab/org/qwen#high", "claude-opus-9"])
+def test_both_sdks_retrieve_a_model_by_any_of_its_names(gateway, id):
+    for sdk in (gateway.anthropic, gateway.openai):
+        model = sdk.models.retrieve(id)
+        assert (model.id, model.max_input_tokens, model.max_tokens) == (id, 9000, 99)
+
+
+def test_an_app_sees_only_its_own_models(gateway):
+    assert ids_of(gateway.http.get("/v1/models", headers={"x-api-key": "web"})) == ["fast"]
+    assert gateway.http.get("/v1/models", headers={"x-api-key": "no"}).status_code == 401
+    for sdk, module in ((gateway.anthropic, anthropic), (gateway.openai, openai)):
+        for id in ("many/m01", "nope"):
+            with pytest.raises(module.NotFoundError):
+                sdk.with_options(api_key="web").models.retrieve(id)
+
+
+def test_other_requests_are_answered_while_thousands_of_models_are_listed(launch):
+    models = "".join(f"models.m{number} = {{}}\n" for number in range(20_000))
+    gateway = launch('[providers.lab]\nbase_url = "{url}"\n' + models, providers=False)
+    with ThreadPoolExecutor() as pool:
+        listing, answered = pool.submit(gateway.http.get, "/v1/models"), 0
+        while not listing.done():
+            answered += gateway.http.get("/healthz").status_code == 200
+    assert len(ids_of(listing.result())) == 20_000
+    assert answered > 10
+
+
+@pytest.mark.parametrize("id", ["vllm", "llamacpp", "lmstudio", "ollama"])
+def test_a_local_server_lists_its_own_models_when_asked(launch, provider, id):
+    gateway = launch(f'[providers.{id}]\nbase_url = "{{url}}"\nmodels.own = {{}}', providers=False)
+    assert provider.requests == []
+    provider.answer(Raw({"data": [{"id": "org/a:7b", "max_model_len": 4096}, {"id": 3}, None]}))
+    entries = {model.id: model.max_input_tokens for model in gateway.openai.models.list()}
+    assert entries == {f"{id}/org/a:7b": 4096, f"{id}/own": None}
+    assert provider.requests[0].path == "/v1/models"
+    assert gateway.post(model=f"{id}/org/a:7b").status_code == 200
+
+
+@pytest.mark.parametrize("reply", [HANG, Raw("<html>"), Raw({"data": 3}), Raw("", 500)])
+def test_a_local_server_that_fails_costs_only_its_own_list(launch, provider, reply):
+    gateway = launch('[providers.ollama]\nbase_url = "{url}"\nmodels.own = {}', providers=False)
+    provider.answer(reply)
+    assert ids_of(gateway.http.get("/v1/models")) == ["ollama/own"]
+    assert gateway.post(model="ollama/other").status_code == 200
