@@ -8,9 +8,6 @@ from aiohttp import web
 
 from plugboard import ApiError, App, ConfigError, Gateway, Handler, Stage, exchange_of
 
-_APP_SCOPES = frozenset({"inference", "files"})
-_ALL_SCOPES = _APP_SCOPES | {"admin"}
-
 
 class Caller(NamedTuple):
     app: App
@@ -23,11 +20,11 @@ def stage(gateway: Gateway) -> Stage:
     settings, stored = gateway.settings, gateway.store.keys
     app_named = cache(settings.app)
     configured = [
-        (stored.digest(app.key), Caller(app, _ALL_SCOPES if app.admin else _APP_SCOPES, "config"))
+        (stored.digest(app.key), Caller(app, app.scopes, "config"))
         for app in settings.apps.values()
         if app.key
     ]
-    local_user = Caller(app_named("default"), _ALL_SCOPES)
+    local_user = Caller(app_named("default"), App(admin=True).scopes)
     stored.required |= bool(configured)  # a reload that removes the last key opens nothing
     if not stored.required and not settings.server.is_loopback:
         raise ConfigError(

@@ -3,6 +3,7 @@
 import shlex
 import sys
 
+from plugboard.cli.table import printable
 from plugboard.core import json
 from plugboard.server.gateway import Gateway
 
@@ -11,26 +12,28 @@ _SHOWN = 4
 
 def announce(gateway: Gateway, url: str) -> None:
     groups = {"aliases": [name for name in gateway.settings.aliases if "*" not in name]}
-    for id, provider in gateway.providers.items():
+    ready = {id: provider for id, provider in gateway.providers.items() if not provider.problem}
+    for id, provider in ready.items():
         groups[id] = [f"{id}/{name}" for name in provider.model_names()] or [f"{id}/MODEL"]
     lines = [f"plugboard is listening on {url}", ""]
     for group, names in groups.items():
         if names:
             more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
             lines.append(f"  {group}: {', '.join(names[:_SHOWN])}{more}")
-    if gateway.providers:
+    lines += [f"  {id}: {p.problem}" for id, p in gateway.providers.items() if p.problem]
+    if ready:
         lines += [
             "",
             "Try it:",
             "",
             "  " + _curl(gateway, url, next(filter(None, groups.values()))[0]),
         ]
-    else:
+    elif not gateway.providers:
         lines += [
             "No provider was found. Set a key such as ANTHROPIC_API_KEY, name a provider in a",
             "config, or add --local to try a small embedded model.",
         ]
-    print("\n".join([*lines, ""]), file=sys.stderr, flush=True)
+    print("\n".join(map(printable, [*lines, ""])), file=sys.stderr, flush=True)
 
 
 def _curl(gateway: Gateway, url: str, model: str) -> str:

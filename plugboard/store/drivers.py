@@ -14,7 +14,8 @@ from weakref import WeakSet
 from plugboard.core.errors import ConfigError
 from plugboard.store.migrations import first_schema
 
-WAIT_SECONDS = 15  # for a lock, or for one statement
+WAIT_SECONDS = 15  # for a lock
+_PRAGMAS = ("foreign_keys=ON", "synchronous=FULL", "cache_size=-256", "journal_size_limit=8000000")
 
 
 class Sqlite:
@@ -34,10 +35,11 @@ class Sqlite:
     def connect(self) -> Any:
         if not self.exists():
             self._create()
+        # No cache of statements: each size of batch is another, and keeps its values.
         connection = sqlite3.connect(
-            self._path, WAIT_SECONDS, check_same_thread=False, cached_statements=8
+            self._path, WAIT_SECONDS, check_same_thread=False, cached_statements=0
         )
-        for pragma in ("foreign_keys = ON", "synchronous = FULL", "journal_size_limit = 8000000"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
@@ -61,7 +63,9 @@ class Sqlite:
             if self.exists():
                 return
             draft = self._path.with_suffix(".draft")
-            draft.unlink(missing_ok=True)
+            # The log of a database that someone deleted would be played into the new one.
+            for ending in (".draft", ".db-wal", ".db-shm"):
+                self._path.with_suffix(ending).unlink(missing_ok=True)
             draft.touch(0o600)  # SQLite gives the files beside it the same mode
             with closing(sqlite3.connect(draft)) as connection:
                 connection.executescript(

@@ -4,6 +4,7 @@ import io
 import mimetypes
 import re
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 
@@ -79,4 +80,4 @@ def _media_type(data: bytes, declared: str, filename: str) -> str:
             return media_type
     if declared != _UNKNOWN and _MEDIA_TYPE.fullmatch(declared):
         return declared
-    return mimetypes.guess_type(f"file.{filename.rpartition('.')[2]}")[0] or _UNKNOWN
+    return mimetypes.guess_type("file" + PurePath(filename).suffix)[0] or _UNKNOWN

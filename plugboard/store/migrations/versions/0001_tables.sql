@@ -29,6 +29,8 @@ CREATE TABLE receipts (
     ms DOUBLE PRECISION NOT NULL
 );
 CREATE INDEX receipts_by_time ON receipts (started_at);
+CREATE INDEX receipts_by_app ON receipts (app, started_at);
+CREATE INDEX receipts_with_errors ON receipts (started_at) WHERE errors = 1;
 
 CREATE TABLE hourly_totals (
     started_at DOUBLE PRECISION NOT NULL,
