@@ -26,6 +26,7 @@ from plugboard import (
 )
 
 _NOTHING = Estimate()
+_CHARGED = web.RequestKey("plugboard.charged", int)
 _MOST_OUTPUT = 10**7  # whatever `max_tokens` says
 
 
@@ -52,15 +53,17 @@ async def stage(options: LimitsOptions, gateway: Gateway) -> Stage:
             estimate = _estimate(exchange, options.assumed_output_tokens, is_priced=has_budget)
         claim = await counters.admit(app, estimate, or_unchecked=or_unchecked)
         tokens, usd, refund = 0, 0.0, False
+        # An earlier stage may run the chain twice, and each call is charged once.
+        charged = request.get(_CHARGED, 0) if exchange.calls else 0
         try:
             return await handler(request)
         except Exception:
-            refund = not exchange.calls  # a later stage refused it
+            refund = not exchange.calls[charged:]  # a later stage refused it
             raise
         finally:
             try:
                 if estimate is not _NOTHING:
-                    used = settle(exchange.calls)
+                    used, request[_CHARGED] = settle(exchange.calls[charged:]), len(exchange.calls)
                     tokens = used.usage.prompt_tokens + used.usage.output_tokens
                     usd = estimate.most_usd if used.cost is None else used.cost
             finally:

@@ -61,8 +61,8 @@ def stage(options: FallbackOptions, gateway: Gateway) -> Stage:
         exchange = exchange_of(request)
         targets = exchange.route.targets
         # This stage runs again, inside itself, when a later one picks another model.
-        plan = request[_PLAN] if exchange.attempt else Plan(breakers, key_counts)
-        request[_PLAN] = plan
+        outer = request.get(_PLAN) if exchange.attempt else None
+        plan = request[_PLAN] = outer if outer and outer.running else Plan(breakers, key_counts)
         may_move = len(targets) > 1 or targets[0].model.provider in key_counts
         witness = _Witness() if may_move and (exchange.filters or exchange.sources) else None
         while True:
@@ -72,6 +72,7 @@ def stage(options: FallbackOptions, gateway: Gateway) -> Stage:
             exchange.headers["x-plugboard-attempts"] = str(plan.failures + 1)
             if breakers.failing:
                 breakers.begin(target, exchange.id)
+            plan.running += 1
             try:
                 with exchange.trying(target):
                     exchange.headers["x-plugboard-model"] = _header_value(target.id[:256])
@@ -87,12 +88,13 @@ def stage(options: FallbackOptions, gateway: Gateway) -> Stage:
                 if error is not plan.error:  # else the inner run has counted it
                     record_failure(exchange, error)
                 plan.failed(target, error)
-                has_answered = any(call.finished for call in exchange.calls)
+                has_answered = any(call.finished for call in exchange.calls[earlier_calls:])
                 if exchange.committed or has_answered or (witness and witness.has_seen):
                     raise
                 exchange.first_output = None
                 exchange.note(last_failed=target.id, fault=str(error.fault))
             finally:
+                plan.running -= 1
                 if breakers.failing:
                     breakers.end(target, exchange.id)
 

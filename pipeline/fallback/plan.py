@@ -7,13 +7,13 @@ _MOST_KEYS = 8  # that one request tries on one target
 
 
 class Plan:
-    __slots__ = ("_breakers", "_key_counts", "_spent", "error", "failures")
+    __slots__ = ("_breakers", "_key_counts", "_spent", "error", "failures", "running")
 
     def __init__(self, breakers: Breakers, key_counts: dict[str, int]) -> None:
         self._breakers, self._key_counts = breakers, key_counts
         self._spent: dict[str, set[int] | None] = {}  # the keys that failed; None for any key
         self.error: ApiError | None = None  # the last failure
-        self.failures = 0
+        self.failures = self.running = 0  # attempts
 
     def next(self, exchange: Exchange, targets: tuple[Target, ...]) -> Target:
         """Raises the last failure when there is nothing left to try."""
