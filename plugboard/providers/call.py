@@ -123,7 +123,9 @@ async def ask(
                     upstream = prepare(provider, Job(exchange, request), key)
                     upstream.body |= reader.resume
             if out.events:
+                watchdog.held = True
                 yield out.take()
+                watchdog.held = False
     except (ApiError, aiohttp.ClientError, TimeoutError) as failure:
         record.error = _named(failure, provider, key)
         if out.events and record.output_chars:  # the same events, however the reads were cut

@@ -18,6 +18,7 @@ class Watchdog:
     def __init__(self, exchange: Exchange, record: ProviderCall, silence: float) -> None:
         self._exchange, self._record, self._silence = exchange, record, silence
         self.reads = self._reads_seen = 0
+        self.held = False  # we are not reading, so the silence is not the provider's
         self._started = self._heard = time.monotonic()
         self._first_output = exchange.first_output_timeout
         self._content: aiohttp.StreamReader | None = None
@@ -57,7 +58,7 @@ class Watchdog:
 
     def _look(self) -> None:
         now = time.monotonic()
-        if self.reads != self._reads_seen:
+        if self.held or self.reads != self._reads_seen:
             self._reads_seen, self._heard = self.reads, now
         left, problem = self._heard + self._silence - now, f"was silent for {self._silence:g} s"
         first = self._first_output

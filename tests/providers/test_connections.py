@@ -112,6 +112,29 @@ def test_an_answer_that_stops_halfway_is_a_named_error(gateway, provider, then, 
     assert words in message_of(gateway.post(model="brisk/m"))
 
 
+SLOW_STAGE = """
+import asyncio
+from plugboard import exchange_of
+
+async def slowly(request, ask):
+    async for events in ask(request):
+        await asyncio.sleep(1.5)
+        yield events
+
+async def stage(request, handler):
+    exchange_of(request).wrap_source(slowly)
+    return await handler(request)
+"""
+
+
+def test_time_in_which_we_do_not_read_is_not_the_providers_silence(launch, provider):
+    config = CONFIG + '[[stages]]\nuse = "./slow.py:stage"\nname = "slow"\nafter = "policy"'
+    gateway = launch(config, key="gateway-secret", files={"slow.py": SLOW_STAGE})
+    frames, closing = chat.stream(Say("Hi"))
+    provider.answer(Raw(["".join(frames), 0.3, "".join(closing)]))
+    assert gateway.events(model="brisk/m")[-1][0] == "message_stop"
+
+
 def test_an_answer_that_the_provider_splits_over_two_calls_is_one(gateway, provider, streamed):
     def part(text, **ending):
         candidate = {"content": {"role": "model", "parts": [{"text": text}]}, **ending}

@@ -79,10 +79,10 @@ def vault_of(home):
     return home / ".local/share/plugboard/logins.json"
 
 
-def sign_in(home, auth, **callback):
+def sign_in(home, auth, *args, **callback):
     """Runs the command, and plays the browser."""
     (home / "login.toml").write_text(f'[providers.chatgpt]\nauth_url = "{auth.url}"')
-    command = [*COMMAND, "login", "chatgpt", "--config", home / "login.toml"]
+    command = [*COMMAND, "login", "chatgpt", "--config", home / "login.toml", *args]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(command, env=clean_env(home), **pipes) as process:
         try:
@@ -130,6 +130,8 @@ def test_a_second_sign_in_reuses_the_issued_client_and_the_host_id(auth, tmp_pat
     assert sign_in(tmp_path, auth)[0] == 0
     assert (auth.asked["client_id"], "agent_name_hint" in auth.asked) == ("oaiapp_1", False)
     assert auth.asked["ext_agent_host_id"] == first["ext_agent_host_id"]
+    sign_in(tmp_path, auth, "--new-account")
+    assert auth.asked["client_id"] == "dynamic_agent_client"
     assert list(load().providers) == ["chatgpt"]
 
 
