@@ -5,11 +5,12 @@ import os
 import secrets
 import shlex
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from plugboard.cli.main import add_config_option
 from plugboard.core.errors import ConfigError
+from plugboard.providers.private import write_private
 from plugboard.settings.loader import default_config_path, find_config
+from plugboard.store.keys import PREFIX
 
 _TEMPLATE = """\
 # This file holds a key. Keep it private, and out of version control.
@@ -45,8 +46,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     path = find_config(args.config) or default_config_path()
-    key = f"pb-{secrets.token_urlsafe(32)}"
-    write_private(path, _TEMPLATE.format(key=key), force=args.force)
+    key = PREFIX + secrets.token_hex(24)
+    _write(path, _TEMPLATE.format(key=key), force=args.force)
     option = f" --config {shlex.quote(str(path))}" if args.config else ""
     print(f"""\
 Wrote {path}. Its key, for your clients:
@@ -59,19 +60,13 @@ With a provider's key in the environment, such as ANTHROPIC_API_KEY:
   plugboard run{option} claude""")
 
 
-def write_private(path: Path, text: str, *, force: bool) -> None:
-    """Only its owner can read it, and what `force` replaces stays whole if the write fails."""
+def _write(path: Path, text: str, *, force: bool) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         target = Path(os.path.realpath(path))  # a link, as into a dotfiles folder, stays one
         if target.exists() and not target.is_file():
             raise ConfigError(f"cannot write {path}: it is not a regular file")
-        if not force:
-            target.touch(0o600, exist_ok=False)
-        with NamedTemporaryFile("w", encoding="utf-8", dir=target.parent, delete=False) as draft:
-            draft.write(text)
-        Path(draft.name).replace(target)
+        if target.exists() and not force:
+            raise ConfigError(f"{path} is already there. Add --force to replace it")
+        write_private(target, text.encode())
     except OSError as error:
-        if isinstance(error, FileExistsError) and path.is_file():
-            raise ConfigError(f"{path} is already there. Add --force to replace it") from None
         raise ConfigError(f"cannot write {path}: {error.strerror}") from None

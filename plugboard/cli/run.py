@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from plugboard.cli.clients import claude, codex
 from plugboard.cli.clients.companion import companion_gateway
 from plugboard.cli.clients.connection import Connection
@@ -20,7 +18,7 @@ from plugboard.cli.table import printable
 from plugboard.core.errors import ConfigError
 from plugboard.settings import load_settings
 from plugboard.settings.loader import find_config
-from plugboard.settings.providers import BaseUrl
+from plugboard.settings.providers import http_url
 from plugboard.settings.server import ServerSettings
 
 _CLIENTS = {"claude": claude, "codex": codex}
@@ -62,9 +60,9 @@ def _gateway(
     described = Connection(f"http://{f'[{host}]' if ':' in host else host}:{server.port}", key)
     if args.url is not None:
         try:
-            url = TypeAdapter(BaseUrl).validate_python(args.url)
-        except ValueError:
-            raise ConfigError("--url: must be an address such as http://127.0.0.1:4010") from None
+            url = http_url(args.url)
+        except ValueError as error:
+            raise ConfigError(f"--url: {error}") from None
         yield Connection(url.rstrip("/").removesuffix("/v1"), key)
     elif described.is_up():
         yield described

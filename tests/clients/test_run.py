@@ -145,12 +145,14 @@ def test_only_the_clients_own_key_reaches_it_and_never_as_an_argument(user, clie
     )
     secrets = ["LAB", "EXTRA", "BOSS", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GROQ_API_KEY"]
 
-    given = user.given(client, USER="ada", **{name: f"hidden-{name}" for name in secrets})
+    given = user.given(
+        client, USER="ada", GITHUB_TOKEN="for-git", **{name: f"hidden-{name}" for name in secrets}
+    )
 
     assert "hidden" not in str(given)
     assert "workers-key" in given["env"].values()
     assert "workers-key" not in str(given["args"])
-    assert given["env"]["USER"] == "ada"
+    assert (given["env"]["USER"], given["env"]["GITHUB_TOKEN"]) == ("ada", "for-git")
 
 
 @pytest.mark.parametrize(
@@ -190,7 +192,19 @@ def test_claude_code_is_told_each_model_and_the_main_ones_limits(user):
 def test_the_context_size_follows_the_clients_own_model_option(user, args):
     user.configure('aliases = { small = "lab/tiny", main = "lab/big" }' + LAB)
 
-    assert user.given("claude", *args)["env"]["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] == "8000"
+    env = user.given("claude", *args)["env"]
+
+    assert env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] == "8000"
+    assert env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] == "1024"
+
+
+def test_a_pattern_serves_claude_codes_tiers_and_its_name_does_not_set_the_size(user):
+    user.configure('aliases = { "claude-*" = "lab/big" }' + LAB)
+
+    env = user.given("claude")["env"]
+
+    assert env["ANTHROPIC_DEFAULT_OPUS_MODEL"] == "claude-opus"
+    assert env["CLAUDE_CODE_AUTO_COMPACT_WINDOW"] == "64000"
 
 
 def test_a_providers_key_alone_is_enough(user):

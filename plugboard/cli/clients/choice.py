@@ -1,50 +1,55 @@
 """Which of the served models a client gets."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 from plugboard.cli.clients.connection import Connection, NotServedError
+from plugboard.core.app import matches
 from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json
 from plugboard.settings import Settings
 
 
-def first_served(gateway: Connection, *names: str | None) -> Json | None:
-    for name in filter(None, names):
-        with suppress(NotServedError):
-            return gateway.model(name)
-    return None
+class Menu:
+    """Models are entries of the gateway's model list."""
 
+    def __init__(self, gateway: Connection, settings: Settings) -> None:
+        self._gateway, self._settings = gateway, settings
+        self._listed = {model["id"]: model for model in gateway.models}
 
-def main_model(gateway: Connection, settings: Settings, *preferred: str | None) -> Json:
-    """What the config names comes before what the catalog adds."""
-    aliases = [name for name in settings.aliases if "*" not in name]
-    declared = [f"{id}/{name}" for id, own in settings.providers.items() for name in own.models]
-    names = (*preferred, "main", "default", "claude-sonnet", *aliases, *declared)
-    model = first_served(gateway, *names) or likely_main(gateway.models)
-    if model is None:
-        raise ConfigError(
-            "no model is served. Set a provider's key, such as ANTHROPIC_API_KEY, or name a model "
-            'in the config: main = "provider/model" under [aliases]'
-        )
-    return model
+    def first_served(self, *names: str | None) -> Json | None:
+        for name in filter(None, names):
+            if name in self._listed:
+                return self._listed[name]
+            if self._may_be_unlisted(name):  # each miss is a warning in the gateway's log
+                with suppress(NotServedError):
+                    return self._gateway.model(name)
+        return None
 
+    def main(self, *preferred: str | None) -> Json:
+        """What the config names comes before what the catalog adds."""
+        aliases = [name for name in self._settings.aliases if "*" not in name]
+        providers = self._settings.providers.items()
+        declared = [f"{id}/{name}" for id, own in providers for name in own.models]
+        names = (*preferred, "main", "default", "claude-sonnet", *aliases, *declared)
+        if model := self.first_served(*names):
+            return model
+        if not self._listed:
+            raise ConfigError(
+                "no model is served. Set a provider's key, such as ANTHROPIC_API_KEY, or name a "
+                'model in the config: main = "provider/model" under [aliases]'
+            )
+        first = self._gateway.models[0]
+        return self.newest("claude-sonnet", beside=first) or self.newest("", beside=first) or first
 
-def likely_main(models: list[Json]) -> Json | None:
-    """The first provider's newest Sonnet, or else its newest model."""
-    own = [model for model in models if model["owned_by"] == models[0]["owned_by"]]
-    return _newest(own, "claude-sonnet") or _newest(own, "")
+    def newest(self, family: str, *, beside: Json) -> Json | None:
+        """Never another provider's: the conversation would go where nobody sent it."""
+        own = [model for model in self._gateway.models if model["owned_by"] == beside["owned_by"]]
+        members = [model for model in own if family in model["id"]]
+        return max(members, key=lambda model: model["created"], default=None)
 
-
-def likely_small(models: list[Json], main: Json) -> Json:
-    """Never another provider's: the conversation would go where nobody sent it."""
-    own = [model for model in models if model["owned_by"] == main["owned_by"]]
-    return _newest(own, "claude-haiku") or main
-
-
-def _newest(models: Iterable[Json], family: str) -> Json | None:
-    members = [model for model in models if family in model["id"]]
-    return max(members, key=lambda model: model["created"], default=None)
+    def _may_be_unlisted(self, name: str) -> bool:
+        is_caught = any(matches(name, pattern) for pattern in self._settings.aliases)
+        return "/" in name or "#" in name or (is_caught and name.startswith("claude-"))
 
 
 def option_value(args: list[str], *flags: str) -> str | None:

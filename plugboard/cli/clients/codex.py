@@ -1,6 +1,6 @@
 """Codex takes a provider as `-c` overrides, and the key from a variable that they name."""
 
-from plugboard.cli.clients.choice import main_model, option_value
+from plugboard.cli.clients.choice import Menu, option_value
 from plugboard.cli.clients.connection import Connection
 from plugboard.cli.clients.keys import KEY_VARIABLE
 from plugboard.cli.clients.launch import Launch
@@ -16,7 +16,7 @@ def prepare(
     gateway: Connection, settings: Settings, args: list[str], inherited: dict[str, str]
 ) -> Launch:
     asked = option_value(args, "--model", "-m")
-    model = gateway.model(asked) if asked else main_model(gateway, settings, "codex")
+    model = gateway.model(asked) if asked else Menu(gateway, settings).main("codex")
     overrides = {
         "model": model["id"],
         "model_context_window": model["max_input_tokens"],

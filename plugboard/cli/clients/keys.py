@@ -4,14 +4,16 @@ import os
 import re
 from pathlib import Path
 
-from plugboard.catalog.presets import key_variables, preset_ids
+from plugboard.catalog.presets import is_dedicated, key_variables, preset_ids
 from plugboard.catalog.snapshot import Snapshot
 from plugboard.core.errors import ConfigError
 from plugboard.settings import Settings
 from plugboard.settings.loader import UNSET, suggestion
 
 KEY_VARIABLE = "PLUGBOARD_KEY"
-NO_KEY = "keyless"  # clients insist on one
+_NO_KEY = "keyless"  # clients insist on one
+# A config may read these too, but they are no secret and the client needs them.
+_PLAIN = re.compile(r"HOME|USER|LOGNAME|HOSTNAME|PATH|PWD|TMPDIR|LANG|TZ|XDG_\w+|\w+_REGION")
 
 
 def client_key(settings: Settings, client: str, app: str | None) -> str:
@@ -25,23 +27,23 @@ def client_key(settings: Settings, client: str, app: str | None) -> str:
     by_rights = sorted(keys, key=lambda name: settings.apps[name].admin)
     name = next((name for name in (app, client, "default", *by_rights) if name in keys), None)
     if name is None:
-        return NO_KEY
+        return _NO_KEY
     if UNSET in keys[name]:
         raise ConfigError(f"apps.{name}.key: its variable is not set, nor is {KEY_VARIABLE}")
     return keys[name]
 
 
 def environment_without_keys(settings: Settings, config: Path | None) -> dict[str, str]:
-    """Ours, less the variables that hold a known provider's key or one of the config's secrets."""
+    """Ours, less the providers' key variables and those that the config reads."""
     snapshot = Snapshot(settings.server.data_dir)
-    known = {name for id in preset_ids(snapshot) for name in key_variables(id, snapshot)}
-    secrets = [settings.store.url, settings.store.redis_url]
-    secrets += [app.key for app in settings.apps.values()]
-    for provider in settings.providers.values():
-        secrets += [*provider.api_key, *provider.headers.values()]
+    # A general one, such as GITHUB_TOKEN, is a provider's key only if that provider is asked for.
+    asked_for = {own.preset or id for id, own in settings.providers.items() if not own.api_key}
+    hidden = {
+        name
+        for id in preset_ids(snapshot)
+        for name in key_variables(id, snapshot)
+        if is_dedicated(name) or id in asked_for
+    }
     text = config.read_text("utf-8-sig") if config else ""
-
-    def is_secret(name: str, value: str) -> bool:
-        return f"${{{name}}}" in text and any(value.strip() in s for s in secrets if s)
-
-    return {n: v for n, v in os.environ.items() if n not in known and not is_secret(n, v)}
+    hidden |= {name for name in os.environ if f"${{{name}}}" in text and not _PLAIN.fullmatch(name)}
+    return {name: value for name, value in os.environ.items() if name not in hidden}
