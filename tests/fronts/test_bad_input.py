@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from plugboard.core.json import MAX_VALUES
 from tests.fronts import rich_bodies
 from tests.fronts.callers import Chat, Responses, openai_error
 from tests.support.provider import Call, Say
@@ -38,8 +39,10 @@ def _a_call_satisfies_any_schema(provider):
 
 
 @RICH
-def test_the_rich_body_is_valid(gateway, path, body):
-    assert gateway.http.post(path, json=body).status_code == 200
+@pytest.mark.parametrize("model", ["ant/m", "chat/m", "resp/m", "gem/m"])
+def test_the_rich_body_is_answered_on_every_wire(gateway, path, body, model):
+    response = gateway.http.post(path, json=body | {"model": model})
+    assert response.status_code == 200, response.text
 
 
 @RICH
@@ -63,3 +66,9 @@ def test_an_odd_value_at_any_position_is_never_a_500(gateway, path, body):
         response = gateway.http.post(path, json=changed)
         assert response.status_code in (200, 400), (place, new, response.text)
         assert response.status_code == 200 or openai_error(response)["param"]
+
+
+def test_json_inside_arguments_counts_against_the_limit_on_values(gateway):
+    call = {"type": "function_call", "call_id": "a", "name": "f"}
+    call["arguments"] = '{"a":[' + "[]," * (MAX_VALUES // 3) + "0]}"
+    assert "JSON values" in Responses(gateway).refusal(413, input=[call, call])["message"]

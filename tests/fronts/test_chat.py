@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 
 import pytest
 
@@ -154,6 +155,17 @@ def test_usage_is_one_last_chunk_without_choices_and_only_when_asked_for(gateway
     assert all(chunk["usage"] is None and len(chunk["choices"]) == 1 for chunk in chunks)
     assert [chunk["choices"][0]["finish_reason"] for chunk in chunks] == [None, None, "stop"]
     assert not any("usage" in chunk for chunk in frames(chat.post())[:-1])
+
+
+def test_a_ping_is_a_comment_that_the_answer_goes_on_after(launch, provider):
+    gateway, gate = launch("[server]\nping_interval = 0.05"), threading.Semaphore(2)
+    provider.answer(Say(["Half ", "done"], gate=gate))
+    body = Chat(gateway).body() | {"stream": True}
+    with gateway.http.stream("POST", Chat.path, json=body) as response:
+        lines = response.iter_lines()
+        assert ": ping" in lines
+        gate.release(10)
+        assert [*filter(None, lines)][-1] == "data: [DONE]"
 
 
 def named(name):

@@ -1,5 +1,7 @@
 """OpenAI's error shape, from every layer, with fields named as the caller knows them."""
 
+import threading
+
 import pytest
 from openai.types.responses import ResponseErrorEvent, ResponseFailedEvent
 
@@ -178,3 +180,12 @@ def test_every_layer_answers_in_openais_shape(launch, front):
         (415, "unsupported_media_type"): http.post(path, content="{}"),
     }
     assert [(r.status_code, openai_error(r)["code"]) for r in answers.values()] == list(answers)
+
+
+@BOTH
+def test_a_full_concurrency_cap_is_too_many_requests(launch, provider, front):
+    gateway = launch('[apps.web]\nkey = "web-key"\nlimits = { concurrency = 1 }', key="web-key")
+    provider.answer(Say(["Half ", "done"], gate=threading.Semaphore(2)))
+    with gateway.http.stream("POST", front.path, json=front(gateway).body() | {"stream": True}):
+        error = front(gateway).refusal(429)
+    assert (error["type"], error["code"]) == ("rate_limit_error", "too_many_requests")

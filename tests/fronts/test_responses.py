@@ -243,3 +243,10 @@ def test_a_ping_is_an_event_with_the_answer_so_far(launch, provider):
     check_lifecycle(events)
     ping = [event for event in events if event["type"] == "response.in_progress"][1]
     assert ping["response"]["output"][0]["content"][0]["text"] == "Half "
+
+
+def test_a_call_that_was_sent_in_pieces_and_cut_is_incomplete(launch, provider):
+    gateway = launch('[[stages]]\nname = "tools"\noptions = { eager_input = true }')
+    provider.answer(Say(Call("clock", '{"zone": "Os'), stop="max_tokens"))
+    [item] = Responses(gateway, streamed=True).output(tools=[CLOCK])
+    assert (item["status"], item["arguments"]) == ("incomplete", '{"zone": "Os')

@@ -12,7 +12,7 @@ from plugboard.fronts.chat.shapes import ChatBody
 from plugboard.fronts.openai import thoughts
 from plugboard.fronts.openai.draft import Dialect, Draft
 from plugboard.fronts.openai.errors import unsupported
-from plugboard.fronts.openai.tools import Declared, Toolbox, call_input, grammar_note
+from plugboard.fronts.openai.tools import Declared, Toolbox, grammar_note
 
 _BODY = TypeAdapter(ChatBody)
 _DIALECT = Dialect(
@@ -93,7 +93,7 @@ def _assistant(draft: Draft, message: Json, blocks: list[Json], path: str) -> li
     for call in message.get("tool_calls") or ():
         called = call[call["type"]]
         is_custom = call["type"] == "custom"
-        arguments = {"input": called["input"]} if is_custom else call_input(called.get("arguments"))
+        arguments = {"input": called["input"]} if is_custom else called.get("arguments") or ""
         blocks.append(draft.conversation.call(call["id"], called["name"], arguments))
     if not (details := message.get("reasoning_details")):
         return blocks

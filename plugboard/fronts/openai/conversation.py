@@ -6,8 +6,9 @@ import pybase64
 
 from plugboard.core.checks import inline_source
 from plugboard.core.content import as_blocks, text_block
-from plugboard.core.errors import invalid, quoted
-from plugboard.core.json import Json
+from plugboard.core.errors import ApiError, invalid, quoted
+from plugboard.core.json import MAX_VALUES, Json
+from plugboard.fronts.openai.tools import call_input
 
 _DATA_URL = re.compile(r"data:([^;,]{0,200})(?:;[^;,]{0,200}){0,4};base64,", re.IGNORECASE)
 
@@ -18,6 +19,7 @@ class Conversation:
         self.turns: list[Json] = []
         self.origins: dict[int, str] = {}  # the caller's field for each image and file, by `id`
         self._replying = False
+        self._argument_values = 0
         self._results: dict[str, list[Json] | None] = {}  # where each call's goes; None once it has
 
     def say(self, role: str, blocks: list[Json]) -> None:
@@ -29,8 +31,14 @@ class Conversation:
         else:
             self.system += blocks
 
-    def call(self, call_id: str, name: str, arguments: Json) -> Json:
+    def call(self, call_id: str, name: str, arguments: str | Json) -> Json:
         """The block of a call in the assistant's present turn, for `say`."""
+        if isinstance(arguments, str):
+            # JSON inside a string is hidden from the limit on the body's values.
+            self._argument_values += sum(map(arguments.count, ",[{"))
+            if self._argument_values > MAX_VALUES:
+                raise ApiError(413, f"the tool calls hold more than {MAX_VALUES:,} JSON values")
+            arguments = call_input(arguments)
         self._reply()
         self._results[call_id] = self.turns[-1]["content"]
         return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}

@@ -77,8 +77,8 @@ def grammar_note(grammar: Json) -> str:
     return f"The input must match this {grammar['syntax']} grammar:\n{grammar['definition']}"
 
 
-def call_input(arguments: str | None) -> Json:
-    """Of a call in the history. OpenAI takes any string there, and models do write broken ones."""
+def call_input(arguments: str) -> Json:
+    """OpenAI takes any string as the arguments of a past call, and models do write broken ones."""
     if not arguments or arguments.isspace():
         return {}
     try:

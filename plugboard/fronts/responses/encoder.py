@@ -131,9 +131,8 @@ class ResponsesEncoder:
         if item is None:
             return []
         self._settle(status)
-        done = self._output[index]
-        frames = self._steps(item, index, item.last_steps(done))
-        return [*frames, self._item_frame(b"done", index, done)]
+        frames = self._steps(item, index, item.last_steps())
+        return [*frames, self._item_frame(b"done", index, self._output[index])]
 
     def _steps(self, item: Item, index: int, steps: list[Step]) -> list[bytes]:
         return [self._frame(*self._encoded(item, index, step)) for step in steps]

@@ -1,7 +1,10 @@
 """Each kind of block as an output item, and the events that fill one in a stream."""
 
+from typing import ClassVar
+
+from plugboard.core import json
 from plugboard.core.content import THINKING_KINDS
-from plugboard.core.json import Json, dumps_text
+from plugboard.core.json import Json
 from plugboard.fronts.openai import thoughts
 from plugboard.fronts.openai.tools import Declared, Toolbox, call_input, free_text
 
@@ -16,6 +19,10 @@ class Item:
         self.block, self.id = block, f"{self.prefix}_{suffix}"
         self.pieces: list[str] = []
 
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
     def shape(self, status: str) -> Json:
         """The item with what it has so far."""
         raise NotImplementedError
@@ -24,63 +31,60 @@ class Item:
         """Before its first piece."""
         return []
 
-    def last_steps(self, item: Json) -> list[Step]:
+    def last_steps(self) -> list[Step]:
         return []
 
 
-class Message(Item):
-    prefix = "msg"
-    delta = "output_text.delta", {"content_index": 0, "logprobs": []}
+class Prose(Item):
+    """An item that holds its text in one part, once it has any."""
 
-    def shape(self, status: str) -> Json:
-        content = [self._part("".join(self.pieces))] if self.pieces else []
-        fields = {"type": "message", "role": "assistant", "content": content}
-        return {"id": self.id, "status": status} | fields
+    delta: Step
+    part_event = ""
+    place: ClassVar[Json]  # of the part in the item
+
+    def part(self, text: str) -> Json:
+        raise NotImplementedError
 
     def first_steps(self) -> list[Step]:
-        return [("content_part.added", {"content_index": 0, "part": self._part("")})]
+        return [(f"{self.part_event}.added", self.place | {"part": self.part("")})]
 
-    def last_steps(self, item: Json) -> list[Step]:
-        return [
-            step
-            for part in item["content"]
-            for step in (
-                ("output_text.done", {"content_index": 0, "text": part["text"], "logprobs": []}),
-                ("content_part.done", {"content_index": 0, "part": part}),
-            )
+    def last_steps(self) -> list[Step]:
+        (kind, fields), text = self.delta, self.text
+        steps = [
+            (kind.replace(".delta", ".done"), fields | {"text": text}),
+            (f"{self.part_event}.done", self.place | {"part": self.part(text)}),
         ]
+        return steps if self.pieces else []
 
-    @staticmethod
-    def _part(text: str) -> Json:
+    def _parts(self) -> list[Json]:
+        return [self.part(self.text)] if self.pieces else []
+
+
+class Message(Prose):
+    prefix, part_event = "msg", "content_part"
+    place: ClassVar[Json] = {"content_index": 0}
+    delta = "output_text.delta", place | {"logprobs": []}
+
+    def shape(self, status: str) -> Json:
+        fields = {"type": "message", "role": "assistant", "content": self._parts()}
+        return {"id": self.id, "status": status} | fields
+
+    def part(self, text: str) -> Json:
         return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
 
 
-class Reasoning(Item):
-    prefix = "rs"
-    delta = "reasoning_summary_text.delta", {"summary_index": 0}
+class Reasoning(Prose):
+    prefix, part_event = "rs", "reasoning_summary_part"
+    place: ClassVar[Json] = {"summary_index": 0}
+    delta = "reasoning_summary_text.delta", place
 
     def shape(self, status: str) -> Json:
-        text = "".join(self.pieces)
-        item = {"id": self.id, "type": "reasoning", "summary": [self._part(text)] if text else []}
-        if packed := thoughts.pack(self.block | {"thinking": text}):
+        item = {"id": self.id, "type": "reasoning", "summary": self._parts()}
+        if packed := thoughts.pack(self.block | {"thinking": self.text}):
             item["encrypted_content"] = packed
         return item
 
-    def first_steps(self) -> list[Step]:
-        return [("reasoning_summary_part.added", {"summary_index": 0, "part": self._part("")})]
-
-    def last_steps(self, item: Json) -> list[Step]:
-        return [
-            step
-            for part in item["summary"]
-            for step in (
-                ("reasoning_summary_text.done", {"summary_index": 0, "text": part["text"]}),
-                ("reasoning_summary_part.done", {"summary_index": 0, "part": part}),
-            )
-        ]
-
-    @staticmethod
-    def _part(text: str) -> Json:
+    def part(self, text: str) -> Json:
         return {"type": "summary_text", "text": text}
 
 
@@ -89,11 +93,17 @@ class Call(Item):
         super().__init__(block, suffix)
         self._name = {"name": tool.name} | ({"namespace": tool.namespace} if tool.namespace else {})
 
-    def _fields(self, kind: str, status: str) -> Json:
-        return {"id": self.id, "type": kind, "status": status, "call_id": self.block["id"]}
+    @property
+    def arguments(self) -> str:
+        return self.text or json.dumps_text(self.block["input"])
 
-    def _arguments(self) -> str:
-        return "".join(self.pieces) or dumps_text(self.block["input"])
+    def _fields(self, kind: str, status: str) -> Json:
+        if status == "completed" and self.pieces:
+            try:
+                json.loads(self.text)
+            except ValueError:  # it was sent in pieces, and then cut short
+                status = "incomplete"
+        return {"id": self.id, "type": kind, "status": status, "call_id": self.block["id"]}
 
 
 class FunctionCall(Call):
@@ -101,15 +111,14 @@ class FunctionCall(Call):
     delta = "function_call_arguments.delta", {}
 
     def shape(self, status: str) -> Json:
-        arguments = "".join(self.pieces) if status == "in_progress" else self._arguments()
+        arguments = self.text if status == "in_progress" else self.arguments
         return self._fields("function_call", status) | self._name | {"arguments": arguments}
 
-    def last_steps(self, item: Json) -> list[Step]:
-        arguments = item["arguments"]
-        done = "function_call_arguments.done", {"name": item["name"], "arguments": arguments}
+    def last_steps(self) -> list[Step]:
+        done = "function_call_arguments.done", self._name | {"arguments": self.arguments}
         if self.pieces:
             return [done]
-        return [("function_call_arguments.delta", {"delta": arguments}), done]
+        return [("function_call_arguments.delta", {"delta": self.arguments}), done]
 
 
 class CustomCall(Call):
@@ -118,13 +127,14 @@ class CustomCall(Call):
     prefix = "ctc"
 
     def shape(self, status: str) -> Json:
-        text = "" if status == "in_progress" else free_text(self._arguments())
+        text = "" if status == "in_progress" else free_text(self.arguments)
         return self._fields("custom_tool_call", status) | self._name | {"input": text}
 
-    def last_steps(self, item: Json) -> list[Step]:
+    def last_steps(self) -> list[Step]:
+        text = free_text(self.arguments)
         return [
-            ("custom_tool_call_input.delta", {"delta": item["input"]}),
-            ("custom_tool_call_input.done", {"input": item["input"]}),
+            ("custom_tool_call_input.delta", {"delta": text}),
+            ("custom_tool_call_input.done", {"input": text}),
         ]
 
 
@@ -132,7 +142,7 @@ class SearchCall(Call):
     prefix = "tsc"
 
     def shape(self, status: str) -> Json:
-        arguments = {} if status == "in_progress" else call_input(self._arguments())
+        arguments = {} if status == "in_progress" else call_input(self.arguments)
         fields = {"execution": "client", "arguments": arguments}
         return self._fields("tool_search_call", status) | fields
 

@@ -11,7 +11,7 @@ from plugboard.core.validation import check, drop_nulls
 from plugboard.fronts.openai import thoughts
 from plugboard.fronts.openai.draft import Dialect, Draft
 from plugboard.fronts.openai.errors import unsupported
-from plugboard.fronts.openai.tools import Declared, Toolbox, call_input, flat_name, grammar_note
+from plugboard.fronts.openai.tools import Declared, Toolbox, flat_name, grammar_note
 from plugboard.fronts.responses.encoder import ResponsesEncoder
 from plugboard.fronts.responses.shapes import ResponsesBody
 
@@ -89,8 +89,7 @@ def _add_item(draft: Draft, item: Json, path: str) -> None:
             blocks = as_blocks(_content(draft, item["content"], f"{path}.content"))
             conversation.say(item["role"] if kind == "message" else "user", blocks)
         case "function_call" | "custom_tool_call" as kind:
-            is_custom = kind == "custom_tool_call"
-            arguments = {"input": item["input"]} if is_custom else call_input(item["arguments"])
+            arguments = item["arguments"] if kind == "function_call" else {"input": item["input"]}
             call = conversation.call(item["call_id"], _flat_name(item), arguments)
             conversation.say("assistant", [call])
         case "function_call_output" | "custom_tool_call_output":
