@@ -95,7 +95,7 @@ async def ask(
     """Closing or cancelling the generator closes the connection, which stops the provider."""
     job, record = Job(exchange, request), ProviderCall(exchange.target, request)
     out = Assembler(record, job.tools, show_thinking=exchange.show_thinking)
-    reader = AnswerReader(wire_named(job.model.wire).decoder(job, out), resumes=True)
+    reader = AnswerReader(wire_named(job.model.wire).decoder(job, out))
     # The router cannot tell the keyless app from a stored key of an app that is also `default`.
     if not provider.serves(exchange.app, keyless=exchange.keyless):
         raise ApiError(403, f"this app is not named in providers.{provider.id}.apps", retry=False)
