@@ -52,11 +52,13 @@ class ApiError(Exception):
         retry: bool | None = None,
         retry_after: float | None = None,
         reason: str | None = None,
+        details: dict[str, str] | None = None,
     ) -> None:
         message = message.encode(errors="replace").decode()  # it may quote a header's raw bytes
         super().__init__(message)
         self.status, self.message, self.param, self.code = status, message, param, code
         self.fault, self.retry, self.retry_after, self.reason = fault, retry, retry_after, reason
+        self.details = details  # for programs, in Anthropic's envelope
 
     @property
     def type(self) -> str:

@@ -22,18 +22,17 @@ class Price(Section):
     above: dict[int, "Price"] = Field(default_factory=dict)
 
     def cost(self, usage: Usage) -> float:
-        passed = [size for size in self.above if usage.prompt_tokens > size]
-        if passed:
+        if self.above and (passed := [size for size in self.above if usage.prompt_tokens > size]):
             return self.above[max(passed)].cost(usage)
-        hour = usage.cache_creation_1h_tokens
-        priced = (
-            (usage.input_tokens, self.input),
-            (usage.output_tokens, self.output),
-            (usage.cache_read_input_tokens, self.cache_read),
-            (usage.cache_creation_input_tokens - hour, self.cache_write),
-            (hour, 2 * self.input if self.cache_write_1h is None else self.cache_write_1h),
-        )
-        return sum(n * (self.input if price is None else price) for n, price in priced) / 1e6
+        base, read, write, hour = self.input, self.cache_read, self.cache_write, self.cache_write_1h
+        hour_tokens = usage.cache_creation_1h_tokens
+        return (
+            usage.input_tokens * base
+            + usage.output_tokens * self.output
+            + usage.cache_read_input_tokens * (base if read is None else read)
+            + (usage.cache_creation_input_tokens - hour_tokens) * (base if write is None else write)
+            + hour_tokens * (2 * base if hour is None else hour)
+        ) / 1e6
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,10 @@ _DELTA_FIELDS = {
 
 
 def envelope(error: ApiError) -> tuple[int, Json]:
-    return error.status, {"type": "error", "error": {"type": error.type, "message": error.message}}
+    fields: Json = {"type": error.type, "message": error.message}
+    if error.details:
+        fields["details"] = error.details
+    return error.status, {"type": "error", "error": fields}
 
 
 def _frame(kind: str, fields: Json) -> bytes:

@@ -1,7 +1,7 @@
 """A Messages body is the request model already: it needs checking and tidying, no translation."""
 
 from plugboard.core.content import as_blocks, walk
-from plugboard.core.errors import invalid
+from plugboard.core.errors import ApiError, invalid
 from plugboard.core.exchange import Exchange
 from plugboard.core.front import Encoder
 from plugboard.core.json import Json
@@ -14,6 +14,10 @@ _NEVER_FORWARDED = ("metadata", "service_tier", "container", "fallbacks", "extra
 
 def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
     drop_nulls(body)
+    if "thread" in body:  # the SDKs answer this code by sending whole conversations
+        problem = "thread: is not supported; send the whole conversation in messages"
+        details = {"error_code": "thread_unsupported_request"}
+        raise ApiError(400, problem, param="thread", details=details)
     check(REQUEST, body)
     if "max_tokens" not in body and not exchange.counting:
         raise invalid("max_tokens", "Field required")
