@@ -214,6 +214,7 @@ def test_a_providers_key_alone_is_enough(user):
 
     assert env["ANTHROPIC_MODEL"].startswith("anthropic/claude-sonnet")
     assert env["ANTHROPIC_DEFAULT_HAIKU_MODEL"].startswith("anthropic/claude-haiku")
+    assert env["ANTHROPIC_DEFAULT_OPUS_MODEL"].startswith("anthropic/claude-opus")
     assert "CLAUDE_CODE_AUTO_MODE_SERVER" not in env
 
 

@@ -16,8 +16,8 @@ _ASSUMED_OUTPUT_TOKENS = 32_000
 _OWN_PROMPT_TOKENS = 16_000
 # Each would take it to another service, sign it in as someone else, or describe another model.
 _RIVALS = re.compile(
-    r"ANTHROPIC_(?!LOG$|BETAS$).*|CLAUDE_CODE_(USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_.*)"
-    r"|OAUTH_.*|API_KEY_.*)"
+    r"ANTHROPIC_(?!LOG$|BETAS$).*|CLAUDE_CODE_(OAUTH|API_KEY)_.*"
+    r"|CLAUDE_CODE_USE_(BEDROCK|VERTEX|FOUNDRY|MANTLE|GATEWAY|ANTHROPIC_.*)"
 )
 
 
@@ -31,13 +31,14 @@ def prepare(
     else:
         main = menu.main(inherited.get("ANTHROPIC_MODEL"), "claude")
 
-    small = menu.newest("claude-haiku", beside=main) or main
     tiers = {}
     for tier in _TIERS:
         variable = f"ANTHROPIC_DEFAULT_{tier.upper()}_MODEL"
-        alias, otherwise = ("small", small) if tier == "haiku" else (None, main)
-        names = (inherited.get(variable), alias, f"claude-{tier}")
-        tiers[variable] = menu.first_served(*names) or otherwise
+        names = (inherited.get(variable), "small" if tier == "haiku" else None, f"claude-{tier}")
+        # Whoever chose another model than Claude does not expect to pay for one.
+        has_sibling = main.get("safeguards") and tier not in main["id"]
+        sibling = menu.newest(f"claude-{tier}", beside=main) if has_sibling else None
+        tiers[variable] = menu.first_served(*names) or sibling or main
     running = tiers.get(f"ANTHROPIC_DEFAULT_{asked.upper()}_MODEL", main)
 
     ours = {variable: model["id"] for variable, model in tiers.items()} | {
