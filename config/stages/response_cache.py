@@ -9,24 +9,11 @@ import hashlib
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator
-from dataclasses import replace
 from functools import partial
 
 from aiohttp import web
 
-from plugboard import (
-    Ask,
-    Event,
-    Exchange,
-    Finish,
-    Handler,
-    Json,
-    Options,
-    Stage,
-    Usage,
-    exchange_of,
-    json,
-)
+from plugboard import Ask, Event, Exchange, Finish, Handler, Json, Options, Stage, exchange_of, json
 
 
 class CacheOptions(Options):
@@ -38,12 +25,8 @@ def stage(options: CacheOptions) -> Stage:
     kept: OrderedDict[bytes, tuple[float, list[Event]]] = OrderedDict()
 
     async def source(exchange: Exchange, request: Json, ask: Ask) -> AsyncIterator[list[Event]]:
-        asked = (
-            exchange.app.name,
-            exchange.target.id,
-            exchange.betas,
-            json.without(request, "stream"),
-        )
+        fields = sorted(json.without(request, "stream").items())
+        asked = exchange.app.name, exchange.target.id, exchange.betas, fields
         key = hashlib.sha256(json.dumps(asked)).digest()
         expires, events = kept.get(key, (0, []))
         is_hit = time.monotonic() < expires
@@ -57,10 +40,7 @@ def stage(options: CacheOptions) -> Stage:
             yield batch
         # Only a whole answer is kept, and none with a tool call, whose id must not come twice.
         if isinstance(finish := events.pop(), Finish) and finish.stop_reason == "end_turn":
-            kept[key] = (
-                time.monotonic() + options.seconds,
-                [*events, replace(finish, usage=Usage())],
-            )
+            kept[key] = time.monotonic() + options.seconds, [*events, Finish()]  # with no usage
             kept.move_to_end(key)
             if len(kept) > options.entries:
                 kept.popitem(last=False)

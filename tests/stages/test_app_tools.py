@@ -103,7 +103,9 @@ def test_tools_run_on_the_openai_fronts(gateway, provider):
         ("down", {"type": "none"}, []),
     ],
 )
-def test_the_tools_that_are_offered_are_the_tools_that_are_counted(gateway, provider, app, choice, names):
+def test_the_tools_that_are_offered_are_the_tools_that_are_counted(
+    gateway, provider, app, choice, names
+):
     fields = {"tools": [WEATHER, CLOCK], "tool_choice": choice}
     gateway.post(headers={"x-api-key": app}, **fields)
     assert offered(provider.sent) == names
@@ -123,7 +125,9 @@ def test_the_tools_that_are_offered_are_the_tools_that_are_counted(gateway, prov
         ("missing", [], 503, '"absent"'),
     ],
 )
-def test_a_clash_a_tool_not_offered_or_a_server_that_is_down_is_refused(gateway, provider, path, app, tools, status, named):
+def test_a_clash_a_tool_not_offered_or_a_server_that_is_down_is_refused(
+    gateway, provider, path, app, tools, status, named
+):
     response = gateway.post(path=path, tools=tools, headers={"x-api-key": app})
     assert response.status_code == status and named in response.json()["error"]["message"]
     assert provider.requests == []
@@ -143,7 +147,9 @@ def test_a_callers_tool_with_an_ungranted_tools_name_is_the_callers(gateway, pro
 def test_beside_a_callers_tool_no_app_tool_runs(gateway, provider, streamed):
     provider.answer(Say(ADD), Say(ADD, Call("weather", {"city": "Oslo"}), ADD))
     message = gateway.message(tools=[WEATHER], streamed=streamed)
-    assert [(block.name, block.input) for block in message.content] == [("weather", {"city": "Oslo"})]
+    assert [(block.name, block.input) for block in message.content] == [
+        ("weather", {"city": "Oslo"})
+    ]
     assert (message.stop_reason, message.usage.output_tokens) == ("tool_use", 14)
     assert calls(gateway) == ["add"]
 
@@ -259,7 +265,9 @@ def test_a_server_on_http_is_503_until_it_is_up(launch, provider, tmp_path):
         try:
             eventually(is_listening, 60)
             eventually(lambda: gateway.post(path=COUNT).is_success)
-            assert result_of(gateway, provider, Call("whoami"))["content"][0]["text"].endswith("token")
+            assert result_of(gateway, provider, Call("whoami"))["content"][0]["text"].endswith(
+                "token"
+            )
         finally:
             process.kill()
             process.wait()
@@ -276,7 +284,10 @@ def test_explain_shows_the_tools_and_runs_none(gateway):
     ("server", "named"),
     [
         ('servers.lba.command = ["x"]', 'no server for "lab/add"'),
-        ('servers.lab = { command = ["x"], url = "http://127.0.0.1/" }', "servers.lab: give either"),
+        (
+            'servers.lab = { command = ["x"], url = "http://127.0.0.1/" }',
+            "servers.lab: give either",
+        ),
         ('servers.lab.comand = ["x"]', 'Did you mean "command"'),
     ],
 )
@@ -288,4 +299,6 @@ def test_a_wrong_server_stops_the_start(tmp_path, server, named):
 
 def test_nothing_of_it_is_loaded_while_the_stage_is_off(launch):
     imported = launch(env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.split()
-    assert "aiohttp" in imported and not {"mcp", "regex", "pipeline.app_tools.options"} & {*imported}
+    assert "aiohttp" in imported and not {"mcp", "regex", "pipeline.app_tools.options"} & {
+        *imported
+    }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from pipeline import ORDER
 from tests.support.gateway import HELLO, eventually, sse_events
 from tests.support.provider import Raw, Say
 from tests.support.samples import WEATHER, assistant, system, text, user
@@ -134,7 +135,9 @@ def test_a_changed_model_is_routed_and_checked_again(gateway, provider, header):
 def test_a_model_changed_late_gets_a_request_that_fits_it(gateway, provider):
     thought = {"type": "thinking", "thinking": "hmm", "signature": "claudes-own"}
     turns = [user("Hi"), assistant(thought, text("Hello")), user("More")]
-    gateway.post(model="anthropic/claude-haiku-4-5", messages=turns, headers={"x-late-model": "ant/m"})
+    gateway.post(
+        model="anthropic/claude-haiku-4-5", messages=turns, headers={"x-late-model": "ant/m"}
+    )
     assert b"claudes-own" not in provider.requests[-1].raw
     gateway.post(max_tokens=999_999, headers={"x-late-model": "anthropic/claude-haiku-4-5"})
     assert provider.sent["max_tokens"] == 64_000 and b"cache_control" in provider.requests[-1].raw
@@ -182,7 +185,9 @@ def test_a_finally_waits_for_the_streams_end(plain, provider):
 
     provider.answer(Say(["a", "b"], gate=(gate := threading.Semaphore(2))))
     headers = {"x-plain": "finally", "x-mark": "stream"}
-    with plain.http.stream("POST", "/v1/messages", json=plain.body(stream=True), headers=headers) as r:
+    with plain.http.stream(
+        "POST", "/v1/messages", json=plain.body(stream=True), headers=headers
+    ) as r:
         plain.post(headers=headers | {"x-mark": "later"})
         assert eventually(marks) == ["later"]
         gate.release(100)
@@ -194,7 +199,7 @@ def test_a_middleware_may_pass_on_a_clone(gateway, streamed):
     assert text_of(gateway.post(headers={"x-clone": "yes"}, stream=streamed)) == ["Hi"]
 
 
-OPTIONAL = "policy files limits fallback media lift tools structured cache thinking params".split()
+OPTIONAL = [name for name in ORDER if name not in ("auth", "origin", "validate", "route", "stream")]
 
 
 @pytest.mark.parametrize("off", [["fallback"], ["lift", "tools"], OPTIONAL], ids="+".join)

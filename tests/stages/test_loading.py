@@ -2,6 +2,7 @@
 
 import pytest
 
+from plugboard.cli.main import main
 from tests.support.gateway import run_command
 
 PASS = "async def stage(request, handler):\n    return await handler(request)\n"
@@ -68,11 +69,15 @@ def stages(*entries):
     return "stages = [" + ", ".join(f"{{ {entry} }}" for entry in entries) + "]\n"
 
 
-def command(folder, name, config, **files):
+def written(folder, config, **files):
     for file, content in (FILES | files).items():
         (folder / file).write_text(content, "utf-8")
     (folder / "c.toml").write_text(config)
-    return run_command(folder, *name.split(), "--config", folder / "c.toml")
+    return str(folder / "c.toml")
+
+
+def command(folder, name, config):
+    return run_command(folder, *name.split(), "--config", written(folder, config))
 
 
 def tags(response):
@@ -179,11 +184,17 @@ def test_a_failed_start_cleans_up_the_stages_before_it(tmp_path):
 @pytest.mark.parametrize(
     ("config", "named"),
     [
-        (stages('use = "./pass.py", after = "flies"'), '"flies" to place it by. Did you mean "files"'),
+        (
+            stages('use = "./pass.py", after = "flies"'),
+            '"flies" to place it by. Did you mean "files"',
+        ),
         (stages('use = "./pass.py", afer = "files"'), 'afer: unknown key. Did you mean "after"'),
         (stages('use = "./pass.py", after = "pass"'), "depends on itself"),
         (stages('use = "./pass.py", after = "lift", before = "cache"'), "not both"),
-        (stages('use = "./pass.py", before = "auth", apps = "web"'), '`apps` needs a place after "auth"'),
+        (
+            stages('use = "./pass.py", before = "auth", apps = "web"'),
+            '`apps` needs a place after "auth"',
+        ),
         (stages('use = "./pass.py", after = "auth", models = "m"'), "`models` needs a place"),
         (stages('use = "./pass.py"', 'use = "./pass.py"'), '"pass": two entries'),
         (stages('use = "./auth.py"'), '"auth": a built-in has this name'),
@@ -207,7 +218,10 @@ def test_a_failed_start_cleans_up_the_stages_before_it(tmp_path):
         (stages('use = "./wrong.py:explodes"'), "at line 8 with ValueError: first second"),
         (stages('use = "./pass.py", options.level = 1'), "takes no options, but was given: level"),
         (stages('use = "./tag.py"'), '"tag": options.header: Field required'),
-        (stages('use = "./tag.py", options.haeder = "h"'), 'haeder: unknown key. Did you mean "header"'),
+        (
+            stages('use = "./tag.py", options.haeder = "h"'),
+            'haeder: unknown key. Did you mean "header"',
+        ),
         (stages('use = "./tag.py", options = { header = "h", times = "x" }'), "options.times"),
         (stages('use = "./tag.py:from_dataclass", options = { header = "h", z = 1 }'), "options.z"),
         (stages('name = "cache", options.mode = "never"'), '"cache": options.mode'),
@@ -215,15 +229,18 @@ def test_a_failed_start_cleans_up_the_stages_before_it(tmp_path):
         ('apps.web.app_tools = ["add"]', "apps.web.app_tools: the stage is not on"),
     ],
 )
-def test_a_wrong_entry_is_named_in_one_line(tmp_path, config, named):
+def test_a_wrong_entry_is_named_in_one_line(tmp_path, capsys, config, named):
     files = {"syntax.py": "\ndef stage(:\n", "exits.py": "raise SystemExit(0)"}
-    done = command(tmp_path, "check", config, **files)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
-    assert named in done.stderr
+    config += '\nserver = { data_dir = "data", discover_providers = false }'
+    assert main(["check", "--config", written(tmp_path, config, **files)]) == 1
+    out, error = capsys.readouterr()
+    assert (out, error.count("\n")) == ("", 1) and named in error
 
 
 def test_check_passes_a_good_config_and_warns_of_an_app_that_it_does_not_know(tmp_path):
-    config = stages('use = "./pass.py", apps = "wbe"') + 'apps.web.key = "k"\nserver.data_dir = "data"'
+    config = (
+        stages('use = "./pass.py", apps = "wbe"') + 'apps.web.key = "k"\nserver.data_dir = "data"'
+    )
     done = command(tmp_path, "check", config)
     assert done.returncode == 0 and "is OK" in done.stdout
     assert 'no [apps.wbe]. Did you mean "web"' in done.stderr

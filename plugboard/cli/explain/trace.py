@@ -12,7 +12,7 @@ from plugboard.cli.explain.masks import MASK, mask_address
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange, Span
 from plugboard.core.json import Json
-from plugboard.providers.call import UpstreamRequest, prepare
+from plugboard.providers.call import USER_AGENT, UpstreamRequest, prepare
 from plugboard.server.context import Handler, Stage, exchange_of
 from plugboard.server.gateway import Gateway
 from plugboard.wires.wire import Job
@@ -52,6 +52,7 @@ class Trace:
         provider = self._gateway.providers[exchange.target.model.provider]
         needs_key = provider.keys or provider.login or provider.problem
         self.upstream = prepare(provider, Job(exchange, request), MASK if needs_key else None)
+        self.upstream.headers.setdefault("user-agent", USER_AGENT)
         mask_address(self.upstream, provider)
         self._record(exchange)
         # As if the caller had hung up, so that no stage has an answer to keep or an error to count.
