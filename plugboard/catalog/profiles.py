@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from pathlib import Path
 from typing import Any
 
@@ -22,42 +22,57 @@ def _data() -> Json:
 
 def build_profile(subject: dict[str, str], facts: Json, overrides: list[Json]) -> Profile:
     """`subject` has the provider's preset id, the model's id and the wire."""
-    fields, known = _from_catalog(facts), subject | _lineage(subject["model"])
-    for rule in _data()["rule"]:
-        cases = rule["when"] if isinstance(rule["when"], list) else [rule["when"]]
-        if any(all(_holds(key, case[key], known) for key in case) for case in cases):
-            sums = {
-                name: [*fields.get(name, ()), *rule[name]] for name in _ADDED_UP if name in rule
-            }
-            fields = _overlaid(fields, without(rule, "when", "final") | sums)
-            if rule.get("final"):
-                break
-    return Profile.model_validate(reduce(_overlaid, overrides, fields))
+    model = subject["model"]
+    cases = _cases(subject["provider"], subject["wire"], *_lineage(model))
+    matched = tuple(dict.fromkeys(number for number, name in cases if name.search(model)))
+    shared = _profile(matched, tuple(_from_catalog(facts).items()))
+    if not overrides:
+        return shared
+    return Profile.model_validate(reduce(_overlaid, overrides, shared.model_dump()))
+
+
+@lru_cache(maxsize=4096)
+def _cases(
+    provider: str, wire: str, family: str, version: float
+) -> list[tuple[int, re.Pattern[str]]]:
+    """The numbers of the rules that can match, each with what it asks of the model's id."""
+    known = {"provider": provider, "wire": wire, "family": family}
+    return [
+        (number, re.compile(case.get("model", ""), re.I))
+        for number, rule in enumerate(_data()["rule"])
+        for case in (rule["when"] if isinstance(rule["when"], list) else [rule["when"]])
+        if version >= case.get("since", 0)
+        and all(re.fullmatch(case[key], known[key], re.I) for key in known.keys() & case.keys())
+    ]
+
+
+@lru_cache(maxsize=1024)  # thousands of models share a few hundred
+def _profile(matched: tuple[int, ...], known: tuple[tuple[str, Any], ...]) -> Profile:
+    fields = dict(known)
+    for rule in (_data()["rule"][number] for number in matched):
+        sums = {name: [*fields.get(name, ()), *rule[name]] for name in _ADDED_UP if name in rule}
+        fields = _overlaid(fields, without(rule, "when", "final") | sums)
+        if rule.get("final"):
+            break
+    return Profile.model_validate(fields)
 
 
 def _overlaid(fields: Json, over: Json) -> Json:
     return fields | over | {key: fields.get(key, {}) | over[key] for key in _MERGED if key in over}
 
 
-def _holds(key: str, wanted: Any, known: Json) -> bool:
-    if key == "since":
-        return bool(known["version"] >= wanted)
-    return bool((re.search if key == "model" else re.fullmatch)(wanted, known[key], re.I))
-
-
-def _lineage(model: str) -> Json:
-    """The first family counts: "Qwen3-Claude-4.6-Distilled" is no Claude."""
+def _lineage(model: str) -> tuple[str, float]:
+    """Its family and version. The first family counts: "Qwen3-Claude-Distilled" is no Claude."""
     name = model.lower().rpartition("/")[2]
     family = re.search("|".join(_data()["families"]), name)
     number = family and _VERSION.search(name, family.end())
-    version = float(f"{number[1]}.{number[2] or 0}") if number else 0
-    return {"family": family[0] if family else "", "version": version}
+    return family[0] if family else "", float(f"{number[1]}.{number[2] or 0}") if number else 0
 
 
 def _from_catalog(facts: Json) -> Json:
     fields: Json = {}
     if facts.get("temperature") is False:
-        fields["rejects"] = ["temperature", "top_p"]
+        fields["rejects"] = ("temperature", "top_p")
     if facts.get("interleaved") == {"field": "reasoning_content"}:
         fields["reasoning_field"] = "reasoning_content"
     return fields

@@ -50,14 +50,14 @@ class Assembler(Blocks):
         if type(text) is not str:
             raise TypeError("reasoning is not a string")
         self.record.output_chars += len(text)
-        if self._show_thinking and text and not self._live:
-            self._open_thinking()
+        if self._show_thinking and text and (self.open == "thinking" or self._open_thinking()):
             self.delta("thinking", self._with_tool_names(text) if self._stand_ins else text)
 
     def sign(self, signature: str) -> None:
         """End the thinking block with this signature. Opens an empty one to carry it, if needed."""
-        if self._show_thinking and not self._live:
-            self._open_thinking()
+        if type(signature) is not str:
+            raise TypeError("a signature is not a string")
+        if self._show_thinking and (self.open == "thinking" or self._open_thinking()):
             self.stop(signature)
 
     def seal(self, state: Json) -> None:
@@ -153,13 +153,16 @@ class Assembler(Blocks):
     def _is_whole(self, call: ToolCall) -> bool:
         return any(map(str.strip, call.pieces)) and self._whole_input(call) is not None
 
-    def _open_thinking(self) -> None:
-        if self.open != "thinking":
-            if self._waiting:
-                self.end_whole_calls()
-            if self._tools.originals and not self._stand_ins:
-                self._stand_ins = Scanner(self._tools.originals)
-            self.start(empty_block("thinking"))
+    def _open_thinking(self) -> bool:
+        """False in the middle of a call that is going out in pieces."""
+        if self._live or self._waiting:
+            self.end_whole_calls()
+        if self._live:
+            return False
+        if self._tools.originals and not self._stand_ins:
+            self._stand_ins = Scanner(self._tools.originals)
+        self.start(empty_block("thinking"))
+        return True
 
     def _tool(self, call: ToolCall) -> Json:
         return self._tools.definitions.get(self._tools.originals.get(call.name, call.name), {})
@@ -180,6 +183,8 @@ class Assembler(Blocks):
             value = json.loads(text)
         except ValueError:
             return None
+        if "\\ud" in text or "\\uD" in text:  # a lone surrogate would stop the caller's parser
+            text = json.dumps_text(value)
         takes_object = self._tool(call).get("input_schema", {}).get("type") == "object"
         return text if isinstance(value, dict) or (self._tool(call) and not takes_object) else None
 

@@ -45,7 +45,10 @@ _STATUS_BY_WORD = (
     (_any_of(r"timeout_error|DEADLINE_EXCEEDED"), 504),
 )
 _CODE_FIELDS = ("type", "status", "reason", "code", "error")
-_MESSAGE_FIELDS = ("error", "response", "errors", "detail", "message", "Message", "msg", "details")
+_MESSAGE_FIELDS = (
+    *("error", "response", "errors", "detail", "message", "Message", "msg"),
+    *("details", "innererror"),
+)
 _BRACKETED_CODE = re.compile(r"\[([a-zA-Z_]+)\]")  # all that some gateways keep of the real error
 
 
@@ -58,7 +61,7 @@ def classify(status: int | None, body: Any, retry_after: float | None = None) ->
     """`status` is None after a 200. `body` is the parsed error, or its bytes."""
     raw = body if isinstance(body, bytes) else json.dumps(body)
     message, codes, own_status = _read(_parsed(body) if isinstance(body, bytes) else body)
-    known = status or own_status or _status_by_word(codes) or _status_by_word(message)
+    known = status or own_status or _status_by_word(codes or message)
     if known in (None, 500, 502):
         known = _status_by_word(" ".join(_BRACKETED_CODE.findall(message))) or known
     overloaded = known == 529 or _OVERLOADED.search(raw)

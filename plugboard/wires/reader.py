@@ -2,6 +2,7 @@
 
 from plugboard.core import json
 from plugboard.core.errors import ApiError, Fault, bad_answer
+from plugboard.core.json import Json
 from plugboard.wires.errors import classify, states_error
 from plugboard.wires.sse import ERROR_MARK, MAX_EVENT_BYTES, SseFramer
 from plugboard.wires.wire import Decoder
@@ -17,6 +18,10 @@ class AnswerReader:
 
     def __init__(self, decoder: Decoder) -> None:
         self._decoder, self._out = decoder, decoder.out
+        self.resume: Json | None = None  # after `close`: ask again with these fields, and feed on
+        self._begin()
+
+    def _begin(self) -> None:
         self._framer: SseFramer | None = None
         self._whole = bytearray()
         self._saw_event = False
@@ -43,13 +48,16 @@ class AnswerReader:
                 self._decode_whole()
             elif self._framer:
                 self._decode_last(self._framer)
-            if self._saw_event and not self._out.finished:
+            if self._saw_event and not (self._out.finished or self._decoder.resume):
                 self._decoder.end(marked=False)
         except _MISSHAPEN as error:
             raise bad_answer(_NOT_ITS_API) from error
         if not self._saw_event:
             raise bad_answer("the provider answered 200 with neither an event stream nor JSON")
-        if not self._out.finished:
+        self.resume, self._decoder.resume = self._decoder.resume, None
+        if self.resume:
+            self._begin()
+        elif not self._out.finished:
             problem = "the provider's stream ended before the answer was complete"
             raise ApiError(502, problem, fault=Fault.OUTAGE, reason=problem)
 

@@ -7,6 +7,7 @@ from plugboard.core.json import Json, without
 from plugboard.core.profile import Profile, SchemaFix
 from plugboard.core.schemas import map_schema
 
+_Owner = tuple[Json, str]  # a schema, and its required property that leads to a reference
 _JSON_TYPES = {
     str: "string",
     bool: "boolean",
@@ -108,6 +109,7 @@ def _end_recursion(schema: Json) -> None:
             named |= {f"#/{section}/{name}": part for name, part in definitions.items()}
     entered: set[str] = set()
     path: set[str] = set()
+    closing: dict[int, tuple[Json, set[str]]] = {}
     # Depth first, on a stack of our own, since a chain of definitions can be of any length.
     stack: list[tuple[str, bool, _Owner | None]] = [(name, True, None) for name in reversed(named)]
     while stack:
@@ -116,15 +118,14 @@ def _end_recursion(schema: Json) -> None:
             path.remove(name)
         elif name in path and owner:
             holder, field = owner
-            holder["required"] = [kept for kept in holder["required"] if kept != field]
+            closing.setdefault(id(holder), (holder, set()))[1].add(field)
         elif name in named and name not in entered:
             entered.add(name)
             path.add(name)
             stack.append((name, False, None))
             stack += [(ref, True, by) for ref, by in _required_refs(named[name], owner)]
-
-
-_Owner = tuple[Json, str]  # a schema, and its required property that leads to a reference
+    for holder, fields in closing.values():
+        holder["required"] = [name for name in holder["required"] if str(name) not in fields]
 
 
 def _required_refs(part: object, owner: _Owner | None) -> Iterator[tuple[str, _Owner | None]]:
@@ -138,5 +139,5 @@ def _required_refs(part: object, owner: _Owner | None) -> Iterator[tuple[str, _O
             yield from _required_refs(member, owner)
     properties, required = part.get("properties"), part.get("required")
     if isinstance(properties, dict) and isinstance(required, list):
-        for field in map(str, required):
+        for field in dict.fromkeys(map(str, required)):
             yield from _required_refs(properties.get(field), (part, field))

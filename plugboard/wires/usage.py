@@ -16,9 +16,9 @@ _WRITES = ("cache_write_tokens", "cache_creation_input_tokens", "cache_created_i
 def read_usage(usage: Json, asked: str = "prompt_tokens", said: str = "completion_tokens") -> Usage:
     """Responses has the same counts as Chat Completions, under other names."""
     prompt, output = count(usage.get(asked)), count(usage.get(said))
-    prompt_details = usage.get(f"{asked}_details") or {}
+    prompt_details = usage.get(f"{asked}_details")
     reads, writes = _first(_READS, prompt_details, usage), _first(_WRITES, prompt_details, usage)
-    reasoning = _first(("reasoning_tokens",), usage.get(f"{said}_details") or {}, usage)
+    reasoning = _first(("reasoning_tokens",), usage.get(f"{said}_details"), usage)
     # Some vendors count reasoning apart. It then shows in the total, or exceeds the completion.
     beyond_prompt = count(usage.get("total_tokens")) - prompt
     if beyond_prompt > output:
@@ -33,9 +33,9 @@ def _is_estimate(reasoning: int, output: int) -> bool:
     return reasoning <= output * 1.2
 
 
-def _first(names: tuple[str, ...], *holders: Json) -> int:
+def _first(names: tuple[str, ...], *holders: object) -> int:
     for holder in holders:
         for name in names:
-            if name in holder and (tokens := count(holder[name])):
+            if isinstance(holder, dict) and name in holder and (tokens := count(holder[name])):
                 return tokens
     return 0

@@ -79,6 +79,9 @@ class Decoder(ABC):
 
     # Only events with these bytes can hold tool input as JSON values, whose digits must be kept.
     call_mark: bytes
+    # Set by `end`, if the answer goes on only when the request is sent again with these fields.
+    resume: Json | None = None
+    resumes_left = 16
 
     def __init__(self, job: Job, out: Assembler) -> None:
         self.job, self.out = job, out

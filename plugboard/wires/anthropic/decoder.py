@@ -54,11 +54,9 @@ class AnthropicDecoder(Decoder):
             raise classify(None, payload)
 
     def whole(self, payload: Json) -> None:
+        if not isinstance(payload["content"], list):
+            raise TypeError("not a message")
         self._open(payload)
-        self._close(payload, None)
-        for index, block in enumerate(payload["content"]):
-            self._start(index, block)
-            self._stop(index)
         self.out.finish(self._finish)
 
     def end(self, *, marked: bool) -> None:
@@ -69,7 +67,10 @@ class AnthropicDecoder(Decoder):
 
     def _open(self, message: Json) -> None:
         self.out.record.opening = self._unknown(message, *_MESSAGE_FIELDS)
-        self._count(message.get("usage"))
+        self._close(message, message.get("usage"))
+        for index, block in enumerate(message.get("content") or ()):
+            self._start(index, block)
+            self._stop(index)
 
     def _close(self, stop: Json, usage: Json | None) -> None:
         self._finish.stop_reason = str(stop.get("stop_reason") or self._finish.stop_reason)
@@ -93,6 +94,8 @@ class AnthropicDecoder(Decoder):
 
     def _start(self, index: int, block: Json) -> None:
         out, kind = self.out, block["type"]
+        if type(kind) is not str:
+            raise TypeError("a block has no type")
         self._kinds[index] = kind
         if kind == "text":
             out.text(block.get("text") or "")
@@ -102,7 +105,7 @@ class AnthropicDecoder(Decoder):
             self._think(block.get("thinking") or "")
             self._signature = block.get("signature") or ""
         elif kind == "redacted_thinking":
-            data = block["data"]
+            data = str(block["data"])
             out.redacted(data if self._claude else signatures.seal(self.job.target, {"data": data}))
         elif kind == "tool_use":
             extra = self._unknown(block, "type", "id", "name", "input")

@@ -36,7 +36,9 @@ class ChatDecoder(Decoder):
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._reason: str | None = None
-        self._refused = False
+        self._refused = self._reasons_plainly = False
+        self._usage: Json | None = None  # the latest, not yet read: some servers repeat it
+        self._total: Json = {}  # the true one, where a gateway's leaves out the reasoning
         self._state: Json = {}  # what the model will want back, not yet sealed
         self._details: list[tuple[Json, list[str]]] = []  # each with the pieces of its text
         self._issued: dict[str, str] = {}  # our call ids, by the provider's
@@ -46,7 +48,7 @@ class ChatDecoder(Decoder):
 
     def event(self, payload: Json) -> None:
         if usage := payload.get("usage"):
-            self.out.record.usage = read_usage(usage)
+            self._usage = usage
         choices = payload.get("choices")
         if not choices:
             if choices is None and states_error(payload):
@@ -71,7 +73,13 @@ class ChatDecoder(Decoder):
         self.event(payload)
         self.end(marked=True)
 
+    def caught_up(self) -> None:
+        usage, self._usage = self._usage, None
+        if isinstance(usage, dict):
+            self.out.record.usage = read_usage(usage | self._total)
+
     def end(self, *, marked: bool) -> None:
+        self.caught_up()
         if self._reason is None and not (marked and self.out.record.output_chars):
             return
         if self.out.calls or self.out.open == "thinking":  # elsewhere no model needs its state
@@ -87,7 +95,7 @@ class ChatDecoder(Decoder):
         if reason and self._reason not in _STOP_REASONS:  # a second `stop` does not undo a cut
             self._reason = reason
         if usage := choice.get("usage") or groq.get("usage"):
-            self.out.record.usage = read_usage(payload.get("usage") or usage)
+            self._usage = payload.get("usage") or usage
 
     def _delta(self, delta: Json) -> None:
         self._reasoning(delta)
@@ -102,6 +110,9 @@ class ChatDecoder(Decoder):
             self._text(delta["refusal"])
         for call in delta.get("tool_calls") or ():
             self._call(call)
+        for passed_on in (delta.get("provider_metadata") or {}).values():
+            if isinstance(passed_on, dict) and (gemini := passed_on.get("usageMetadata")):
+                self._total = {"total_tokens": gemini.get("totalTokenCount")}
 
     def _part(self, part: Json) -> None:
         if part.get("type") == "thinking":
@@ -121,10 +132,11 @@ class ChatDecoder(Decoder):
         for field in _REASONING_FIELDS:
             if text := delta.get(field):
                 self.out.thinking(text)  # the details repeat it
+                self._reasons_plainly = True
                 if self.job.profile.reasoning_field or field == "reasoning_text":
                     self._state["field"] = field
                 break
-        else:
+        if not self._reasons_plainly:
             self.out.thinking(detailed)
         if opaque := delta.get("reasoning_opaque"):
             self._state["reasoning_opaque"] = opaque

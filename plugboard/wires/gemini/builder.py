@@ -11,6 +11,7 @@ from plugboard.wires.history import merged_turns, plain_blocks, split_result
 from plugboard.wires.wire import Job, Outbound
 
 _IMAGE_TYPES = {"png": "image/png", "webp": "image/webp", "gif": "image/gif"}
+_LOST_CALL = 0, {"name": "unknown"}  # a stage has cut it out of the history
 
 _Calls = dict[str, tuple[int, Json]]  # by the caller's id: its place, and its name and id as sent
 
@@ -69,7 +70,7 @@ def _user(blocks: list[Json], calls: _Calls) -> list[Json]:
         if block["type"] != "tool_result":
             said.append(block)
             continue
-        place, call = calls[block["tool_use_id"]]
+        place, call = calls.get(block["tool_use_id"], _LOST_CALL)
         failed = block.get("is_error")
         text, attached = split_result(json.without(block, "is_error") if failed else block)
         response = {"response": {"error" if failed else "output": text}}

@@ -15,7 +15,7 @@ _REFUSALS = (
 _STOP_REASONS = dict.fromkeys(_REFUSALS, "refusal") | {
     "STOP": "end_turn",
     "MAX_TOKENS": "max_tokens",
-    "CONTINUATION": "max_tokens",
+    "CONTINUATION": "max_tokens",  # where it cannot be resumed
 }
 
 
@@ -25,12 +25,14 @@ class GeminiDecoder(Decoder):
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._reason: str | None = None
-        self._usage: Json | None = None  # every chunk repeats it, so only the latest is read
+        self._usage: Json = {}  # every chunk repeats it, so it is counted once for each read
+        self._earlier: Usage | None = None  # of the calls that this one continues
+        self._token: str | None = None
         self._loose_signature: str | None = None  # it came where no block could take it
 
     def event(self, payload: Json) -> None:
-        if (usage := payload.get("usageMetadata")) and "promptTokenCount" in usage:
-            self._usage = usage
+        if usage := payload.get("usageMetadata"):
+            self._usage |= usage
         candidates = payload.get("candidates")
         if not candidates:
             if (payload.get("promptFeedback") or {}).get("blockReason"):
@@ -54,20 +56,28 @@ class GeminiDecoder(Decoder):
 
     def end(self, *, marked: bool) -> None:
         self.caught_up()
-        if self._reason or (marked and self.out.record.output_chars):
+        token, self._token = self._token, None
+        if token and self.resumes_left:
+            self.resumes_left -= 1
+            self.resume, self._reason = {"continuationToken": token}, None
+            self._earlier, self._usage = self.out.record.usage, {}
+        elif self._reason or (marked and self.out.record.output_chars):
             self.out.finish(Finish(self._reason or "end_turn"))
 
     def caught_up(self) -> None:
-        usage, self._usage = self._usage, None
-        if usage:
+        usage = self._usage
+        if "promptTokenCount" in usage:
             cached = count(usage.get("cachedContentTokenCount"))
             thought = count(usage.get("thoughtsTokenCount"))
             fresh = max(count(usage["promptTokenCount"]) - cached, 0)
             written = count(usage.get("candidatesTokenCount")) + thought
-            self.out.record.usage = Usage(fresh, written, cached, reasoning_tokens=thought)
+            now = Usage(fresh, written, cached, reasoning_tokens=thought)
+            self.out.record.usage = self._earlier + now if self._earlier else now
 
     def _ending(self, candidate: Json) -> None:
         reason = candidate["finishReason"]
+        if reason == "CONTINUATION":
+            self._token = candidate.get("continuationToken")
         if reason in _STOP_REASONS:
             if self._reason in (None, "end_turn"):  # a second STOP does not undo a cut
                 self._reason = _STOP_REASONS[reason]

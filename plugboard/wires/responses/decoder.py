@@ -7,7 +7,6 @@ the last event. Servers leave out any of these, so each telling adds only what i
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
 from plugboard.core.events import Finish
 from plugboard.core.json import Json
@@ -27,11 +26,13 @@ _PARTS = {
 _DELTAS = {f"response.{part}.delta": (kind, part) for part, kind in _PARTS.items()}
 _DONES = {f"response.{part}.done": (kind, part) for part, kind in _PARTS.items()}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
+_NO_TEXT = object()
 
 
 @dataclass(slots=True, eq=False)
 class _Item:
     kind: str
+    place: int
     id: str | None = None
     call_id: str | None = None
     streamed: bool = False  # it had deltas
@@ -47,7 +48,8 @@ class ResponsesDecoder(Decoder):
         super().__init__(job, out)
         self._items: list[_Item] = []
         self._by_key: dict[tuple[str, Hashable], _Item] = {}  # by index, by id, and the latest
-        self._text_index: Any = _Item  # the output index of the text that is streaming
+        self._reasoning: _Item | None = None  # the latest
+        self._text_index: object = _NO_TEXT  # the output index of the text that is streaming
         self._refused = False
 
     def event(self, payload: Json) -> None:
@@ -84,11 +86,12 @@ class ResponsesDecoder(Decoder):
         return next((item for key in keys if (item := self._by_key.get((kind, key)))), None)
 
     def _add(self, kind: str, index: Hashable, told: Json) -> _Item:
-        if self._items and (last := self._items[-1]).kind == "reasoning":
-            self._end(last, {})
-        item = _Item(kind, told.get("id"), told.get("call_id"))
+        item = _Item(kind, len(self._items), told.get("id"), told.get("call_id"))
+        if kind == "reasoning":
+            self._end_reasoning_before(item)
+            self._reasoning = item
         self._items.append(item)
-        self._text_index = _Item
+        self._text_index = _NO_TEXT
         for key in (index, item.id, item.call_id, None):
             self._by_key[kind, key] = item
         if kind == "function_call":
@@ -131,8 +134,11 @@ class ResponsesDecoder(Decoder):
             item.in_clear |= part in ("reasoning_text", "reasoning")
             self.out.thinking(text)
         elif item.kind == "function_call":
+            if self.out.is_eager(item):
+                self._end_reasoning_before(item)
             self.out.arguments(item, text)
         else:
+            self._end_reasoning_before(item)
             self._refused |= part == "refusal"
             self.out.text(text)
 
@@ -141,6 +147,7 @@ class ResponsesDecoder(Decoder):
             return
         item.ended = True
         if item.kind == "function_call":
+            self._end_reasoning_before(item)
             self._complete_call(item, told)
             self.out.close_call(item)
         elif item.kind in ("message", "reasoning"):
@@ -149,14 +156,17 @@ class ResponsesDecoder(Decoder):
                     self._say(item, part.get("type"), part.get("text") or part.get("refusal"))
             self._close_block(item, told.get("encrypted_content"))
 
+    def _end_reasoning_before(self, item: _Item) -> None:
+        """Reasoning waits for its own end only until what it led to must go out."""
+        if self._reasoning and self._reasoning.place < item.place:
+            self._end(self._reasoning, {})
+
     def _close_block(self, item: _Item, encrypted: str | None) -> None:
-        if item is not self._items[-1]:  # the open block is a later item's
-            return
         if encrypted:
             self.out.seal({"encrypted_content": encrypted})
         elif item.in_clear:
             self.out.seal({"id": item.id or "rs_0"})
-        elif self.out.open != "tool_use":
+        elif self.out.open != "tool_use" and item is self._items[-1]:
             self.out.stop()
 
     def _complete_call(self, item: _Item, told: Json) -> None:
@@ -167,7 +177,7 @@ class ResponsesDecoder(Decoder):
         if (whole := told.get("arguments")) and not call.sent:
             self.out.record.output_chars -= sum(map(len, call.pieces))
             call.pieces.clear()
-            self.out.arguments(item, whole)
+            self._say(item, None, whole)
 
     def _finish(self, response: Json, ending: str) -> None:
         if usage := response.get("usage"):

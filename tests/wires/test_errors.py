@@ -1,0 +1,114 @@
+"""The one classifier."""
+
+import json
+
+import pytest
+
+from plugboard.core.errors import Fault
+from plugboard.wires.errors import classify
+
+
+def classified(status, body):
+    return classify(status, body.encode() if isinstance(body, str) else json.dumps(body).encode())
+
+
+@pytest.mark.parametrize("status", [400, 413, None])
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Input is too long for requested model.",
+        {"code": "context_length_exceeded"},
+        "Your input exceeds the context window of this model",
+        "This model's maximum context length is 8192 tokens",
+        "The input token count (9) exceeds the maximum number of tokens allowed (8)",
+        "This model's maximum prompt length is 131072",
+        "Please reduce the length of the messages or completion.",
+        "Prompt has 9 tokens, too large for model with 8 maximum context length",
+        "prompt token count of 9 exceeds the limit of 8",
+        "Request is too large for the model's configured input limit",
+        "Your request exceeded model token limit: 8",
+        "invalid params, context window exceeds limit (2013)",
+        "Range of input length should be [1, 8]",
+        {"code": "1261", "message": "Prompt 超长", "details": [{"code": "x"}]},
+        "Prompt exceeds max length",
+        {"type": "exceed_context_size_error"},
+    ],
+)
+def test_an_overflow_is_a_400_in_the_words_that_clients_compact_on(status, error):
+    found = classified(status, {"error": error})
+    assert (found.status, found.fault) == (400, Fault.OVERFLOW)
+    assert found.message.startswith("prompt is too long")
+
+
+def test_anthropics_own_overflow_message_is_unchanged():
+    message = "prompt is too long: 210000 tokens > 200000 maximum"
+    assert classified(400, {"error": {"message": message}}).message == message
+
+
+@pytest.mark.parametrize(
+    ("status", "error", "fault", "answer"),
+    [
+        (529, "", Fault.OVERLOADED, 529),
+        (503, {"message": "Busy", "cause": "overloaded_error"}, Fault.OVERLOADED, 529),
+        (None, {"type": "overloaded_error"}, Fault.OVERLOADED, 529),
+        (503, "The model is overloaded.", Fault.OUTAGE, 503),
+        (429, "maximum context length per minute", Fault.RATE_LIMIT, 429),
+        (429, "Too many tokens, please wait", Fault.RATE_LIMIT, 429),
+        (None, {"status": "RESOURCE_EXHAUSTED"}, Fault.RATE_LIMIT, 429),
+        (500, {"type": "server_error", "message": "[rate_limit_exceeded]"}, Fault.RATE_LIMIT, 429),
+        (402, "", Fault.QUOTA, 429),
+        (429, {"code": "insufficient_quota"}, Fault.QUOTA, 429),
+        (429, {"code": "1113", "message": "余额不足"}, Fault.QUOTA, 429),
+        (429, {"type": "GoUsageLimitError"}, Fault.QUOTA, 429),
+        (429, {"type": "CreditLimitExceeded"}, Fault.QUOTA, 429),
+        (None, {"code": "subscription_sharing_usage_limit_exceeded"}, Fault.QUOTA, 429),
+        (400, "Your credit balance is too low", Fault.QUOTA, 429),
+        (401, "", Fault.CREDENTIALS, 502),
+        (403, {"code": "subscription_sharing_user_not_eligible"}, Fault.CREDENTIALS, 502),
+        (400, "Incorrect API key provided: xa***9", Fault.CREDENTIALS, 502),
+        (400, {"details": [{"reason": "API_KEY_INVALID"}]}, Fault.CREDENTIALS, 502),
+        (400, {"code": "content_filter"}, Fault.CONTENT_FILTER, 400),
+        (400, {"innererror": {"code": "ResponsibleAIPolicyViolation"}}, Fault.CONTENT_FILTER, 400),
+        (None, {"code": "DataInspectionFailed"}, Fault.CONTENT_FILTER, 400),
+        (403, {"code": "cyber_policy"}, Fault.CONTENT_FILTER, 400),
+        (413, "request size exceeds the limit of 100 bytes", Fault.REQUEST, 413),
+        (404, "no such model", Fault.REQUEST, 404),
+        (422, "extra field", Fault.REQUEST, 400),
+        (None, {"type": "invalid_request_error"}, Fault.REQUEST, 400),
+        (None, {"type": "server_error", "message": "[invalid_prompt] No"}, Fault.REQUEST, 400),
+        (None, {"type": "server_error", "message": "shard not_found"}, Fault.OUTAGE, 502),
+        (408, {"code": "user_request_timeout"}, Fault.TIMEOUT, 504),
+        (302, "", Fault.OUTAGE, 502),
+    ],
+)
+def test_each_failure_has_its_fault_and_status(status, error, fault, answer):
+    found = classified(status, {"error": error})
+    assert (found.fault, found.status) == (fault, answer)
+    assert (found.retry is False) == (fault in (Fault.QUOTA, Fault.CREDENTIALS))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Why",
+        {"error": "Why"},
+        {"error": "Bad Request", "message": "Why"},
+        {"error": {"message": "Why", "code": None}},
+        {"Message": "Why"},
+        {"detail": "Why"},
+        {"errors": [{"message": "Why"}]},
+        [{"error": {"message": "Why"}}],
+        {"error": {"message": "Provider error", "metadata": {"raw": '{"message": "Why"}'}}},
+    ],
+)
+def test_the_message_is_found_wherever_it_is(body):
+    assert classified(400, body).message == "Why"
+
+
+def test_a_refused_key_is_not_echoed():
+    assert "sk-" not in classified(401, {"error": "Wrong key: sk-ab***yz"}).message
+
+
+def test_googles_retry_delay_is_a_retry_after():
+    body = {"error": {"details": [{"reason": "RATE"}, {"retryDelay": "7.5s"}]}}
+    assert classified(429, body).retry_after == 7.5
