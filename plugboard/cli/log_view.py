@@ -23,7 +23,7 @@ _TOKENS = {
 _COMMON = frozenset({"event", "level", "time"})
 _OF_STAGE = _COMMON | {"stage", "request_id", "ms", "attempt", "error"}
 _OF_CLOSING = _COMMON | {"request_id", "ms", "app", "method", "path", "status", "error"}
-_OF_CLOSING |= {"model", "target", *_TOKENS}
+_OF_CLOSING |= {"model", "target", "way_out", *_TOKENS}
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class LoggedRequest:
     app: object = None
     failed: bool = False
     size: int = 0  # bytes of log
-    shown: int = 0  # how many of the stages were printed while it ran
+    shown: set[int] = field(default_factory=set)  # which stages were printed while it ran
     announced: bool = False
 
 
@@ -47,14 +47,14 @@ class View:
         columns = shutil.get_terminal_size().columns if self._terminal else 0
         cells = 10 if 0 < columns < 100 else 24
         stages, closing = request.stages, request.closing or {}
-        times = [_number(stage.get("ms")) for stage in stages]
+        times = [number(stage.get("ms")) for stage in stages]
         names = [_text(stage["stage"]) for stage in stages]
-        scale = cells / (max(sum(times), _number(closing.get("ms"))) or 1)
+        scale = cells / (max(sum(times), number(closing.get("ms"))) or 1)
         width = max([10, *map(len, names)])
         rows, offset, attempt = self._heading(request), 0.0, 1
         for stage, name, ms in zip(stages, names, times, strict=True):
-            if (number := stage.get("attempt", attempt)) != attempt:
-                attempt = number
+            if stage.get("attempt", attempt) != attempt:
+                attempt = stage["attempt"]
                 rows.append(self._paint(f"  attempt {_text(attempt)}", _YELLOW))
             start, length = min(int(offset * scale), cells - 1), round(ms * scale)
             bar = (" " * start + ("█" * length or "▏"))[:cells].ljust(cells)
@@ -73,7 +73,7 @@ class View:
         return f"{self._opening(request, last)}  {state}\n"
 
     def stage(self, request: LoggedRequest, line: Json) -> str:
-        name, took = self._paint(_text(line["stage"]), _BOLD), _duration(_number(line.get("ms")))
+        name, took = self._paint(_text(line["stage"]), _BOLD), _duration(number(line.get("ms")))
         notes = _fields(line, _OF_STAGE if line.get("attempt") == 1 else _OF_STAGE - {"attempt"})
         row = f"{self._opening(request, line)}  {name} {took:>9}  {self._error(line)}{notes}"
         return row.rstrip() + "\n"
@@ -90,11 +90,11 @@ class View:
         if (line := request.closing) is None:
             state = self._paint("no closing line", _YELLOW)
             return [f"{self._opening(request, request.stages[0])}  {state}"]
-        status = _number(line.get("status"))
+        status = number(line.get("status"))
         style = _GREEN if status < 400 and "error" not in line else _RED
         outcome = _text(line.get("status", "")) + (" hung up" if status == 499 else "")
         asked = f"{_text(line.get('method', ''))} {_text(line.get('path', ''))}"
-        took = _duration(_number(line.get("ms")))
+        took = _duration(number(line.get("ms")))
         first = f"{self._opening(request, line)}  {asked}  {self._paint(outcome, style)}  {took}"
         models = dict.fromkeys(_text(line[name]) for name in ("model", "target") if name in line)
         tokens = [f"{_text(line[name])} {word}" for name, word in _TOKENS.items() if line.get(name)]
@@ -140,7 +140,7 @@ def _wrapped(notes: str, indent: int, columns: int, *, below: bool) -> str:
     return ("\n" + " " * indent).join(["", *lines] if below else lines)
 
 
-def _number(value: object) -> float:
+def number(value: object) -> float:
     return value if isinstance(value, float | int) and 1e-6 < value < 1e15 else 0
 
 

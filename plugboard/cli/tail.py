@@ -9,7 +9,7 @@ from io import FileIO
 from pathlib import Path
 
 from plugboard.cli.log_reader import Batches, follow, read_to_end
-from plugboard.cli.log_view import LoggedRequest, View
+from plugboard.cli.log_view import LoggedRequest, View, number
 from plugboard.cli.table import printable
 from plugboard.core import json
 from plugboard.core.errors import ConfigError
@@ -76,6 +76,16 @@ def _parse(raw: bytes) -> Json | None:
     return None
 
 
+def _merge_way_out(request: LoggedRequest, way_out: object) -> None:
+    """What stages did after their lines had been written."""
+    for name, late in way_out.items() if type(way_out) is dict else ():
+        places = [at for at, line in enumerate(request.stages) if line["stage"] == name]
+        if places and type(late) is dict:
+            line = request.stages[places[-1]]
+            line |= late | {"stage": name, "ms": number(line.get("ms")) + number(late.get("ms"))}
+            request.shown.discard(places[-1])
+
+
 class _Tail:
     """Gathers each request's lines, which may lie among those of others, until it closes."""
 
@@ -109,6 +119,7 @@ class _Tail:
             request.failed = True
         if event == "request":
             request.closing = line
+            _merge_way_out(request, line.get("way_out"))
             self._close(request)
             return
         request.stages.append(line)
@@ -158,14 +169,15 @@ class _Tail:
             return
         if self._args.stage:
             self._show_stages(request)
-        elif request.closing or request.shown < len(request.stages):
+        elif request.closing or len(request.shown) < len(request.stages):
             self._output.append(self._view.waterfall(request))
 
     def _show_stages(self, request: LoggedRequest) -> None:
-        for line in request.stages[request.shown :]:
-            if not self._args.stage or line["stage"] in self._args.stage:
+        wanted = self._args.stage
+        for at, line in enumerate(request.stages):
+            if at not in request.shown and (not wanted or line["stage"] in wanted):
                 self._output.append(self._view.stage(request, line))
-        request.shown = len(request.stages)
+                request.shown.add(at)
 
     def _wants(self, request: LoggedRequest) -> bool:
         return self._passes(request.id, request.app, request.failed)

@@ -22,7 +22,8 @@ def plot_data(rows: list[Json], by: str, since: int, step: int, count: int) -> J
     for row in rows:
         totals[row[by]].update(_numbers(row, by))
     names = sorted(totals, key=lambda name: (-totals[name]["requests"], name))
-    plotted = sorted(names[:_MAX_PLOTTED])  # by name, so that colours stay as counts change
+    # By name, so that colours stay as counts change. Requests that called no model come last.
+    plotted = sorted(names[:_MAX_PLOTTED], key=lambda name: (not name, name))
     series: dict[str | None, list[Counter[str]]] = {
         name: [Counter() for _ in range(count)]
         for name in (plotted if len(names) <= _MAX_PLOTTED else [*plotted, None])

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from plugboard.core import json
+from plugboard.core.errors import ConfigError
 
 _PATIENCE_SECONDS = 3
 
@@ -36,7 +37,11 @@ async def answering(run_dir: Path | None, topic: str, answer: Answer) -> AsyncIt
         with closing(writer), suppress(OSError, ValueError):
             writer.write(json.dumps(await answer(json.loads(await reader.read()))))
 
-    with closing(await asyncio.start_unix_server(reply, own)):
+    try:
+        server = await asyncio.start_unix_server(reply, own)
+    except OSError as error:  # a socket's path may have about 100 bytes
+        raise ConfigError(f"cannot listen on {own}: {error}; try another TMPDIR") from None
+    with closing(server):
         yield ask_all
 
 

@@ -4,7 +4,7 @@ const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" }
 
 export const count = (n) => (n < 10000 ? n.toLocaleString("en") : compact.format(n));
 export const percent = (share) => `${Math.round(share * 100)}%`;
-export const dollars = (usd) => (usd < 0.1 ? `$${significant.format(usd)}` : cents.format(usd));
+export const dollars = (usd) => (usd < 1 ? `$${significant.format(usd)}` : cents.format(usd));
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
 export function duration(ms) {

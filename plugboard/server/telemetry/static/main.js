@@ -29,6 +29,7 @@ function poll(seconds, load) {
     clearTimeout(timer);
     if (isSignedOut) return;
     const [mine, started] = [++turn, performance.now()];
+    let wait = seconds * 1000;
     if (isAsked || !(view.paused || document.hidden)) {
       try {
         const show = await load();
@@ -37,11 +38,12 @@ function poll(seconds, load) {
       } catch (error) {
         if (error.status === 401 || error.status === 403) return signOut(error.message);
         problems.set(load, error.message);
+        if (error.status) wait = 15000; // the gateway logs each poll that fails
       }
       $("#problem").textContent = [...new Set(problems.values())].join(" ");
       $("#problem").hidden = problems.size === 0;
     }
-    const wait = Math.max(seconds * 1000, Math.min((performance.now() - started) * 5, 60000));
+    wait = Math.max(wait, Math.min((performance.now() - started) * 5, 60000));
     if (mine === turn) timer = setTimeout(run, wait);
   }
   return () => run(true);
@@ -55,7 +57,7 @@ const refreshLive = poll(1, async () => {
     live = now.live.reverse();
     $("#state").textContent = `${now.open} open, ${format.plural(now.workers, "worker")}`;
     showProviders(now);
-    if (hasOneEnded) refreshEnded();
+    if (hasOneEnded && !problems.size) refreshEnded();
     else list();
   };
 });
@@ -85,7 +87,8 @@ const refreshDetail = poll(1, async () => {
     if (error.status !== 404) throw error;
   });
   return () => {
-    settled = request?.outcome === "running" ? null : id;
+    // Without an outcome, the receipt is still on its way from another worker.
+    settled = request && (request.outcome ?? "running") === "running" ? null : id;
     if (request) showDetail(request);
     else showNoDetail("There is no record of that request.");
   };
@@ -101,7 +104,7 @@ function list() {
 function offerApps(names) {
   const offered = new Set([...$("#app").options].map(({ value }) => value));
   for (const value of new Set(names)) {
-    if (value && !offered.has(value)) $("#app").append(Object.assign(html("option", value), { value }));
+    if (value && !offered.has(value)) $("#app").append(new Option(value, value));
   }
 }
 
@@ -172,7 +175,7 @@ $("#theme").onclick = () => {
 
 // Only what looks like an id goes into an address: a key may be pasted here by mistake.
 $("#find").oninput = ({ target }) => {
-  const [id] = target.value.match(/req_[0-9a-f]{24}/) ?? [];
+  const [id] = target.value.match(/\breq_[0-9a-f]{24,}/) ?? [];
   if (id) location.hash = id;
 };
 

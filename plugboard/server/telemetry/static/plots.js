@@ -58,7 +58,7 @@ new ResizeObserver(() => shown && PLOTS.forEach((plot) => draw(plot, shown))).ob
 export function showUsage(usage, by) {
   shown = usage;
   usage.series.forEach((series, at) => {
-    series.colour = series.name === null ? "rest" : `c${at}`;
+    series.colour = series.name === null ? "rest" : series.name ? `c${at}` : "none";
     series.label = label(series.name);
   });
   $("#legend").replaceChildren(...usage.series.map((s) => html("li", ...named(s))));

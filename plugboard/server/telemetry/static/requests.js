@@ -100,7 +100,7 @@ function waterfall({ stages = [], ms = 0 }) {
       html(
         "li",
         html(notes.length ? "span.name" : "span.name.muted", stage.stage),
-        html("span.number", format.duration(stage.ms)),
+        html("span.number", stage.ms < 1 ? `${stage.ms.toFixed(3)} ms` : format.duration(stage.ms)),
         html("span.track", bar),
         html("span.notes", ...notes),
       ),
