@@ -57,6 +57,8 @@ def run(args: argparse.Namespace) -> None:
 
 async def _totals(settings: Settings, groups: list[str], args: argparse.Namespace) -> list[Json]:
     async with Store(settings) as store:
+        if not store.database.driver.exists():  # made now, it might belong to the wrong user
+            return []
         rows = await store.receipts.totals(
             [group for group in groups if group != "day"],
             since=args.since,

@@ -1,7 +1,7 @@
 """Runs database work in threads, and sees that the schema is the one this release knows.
 
-Queries are SQLAlchemy Core, through `Database.run`. SQLAlchemy takes as long to import as the
-whole server, and a third of its memory, so the few statements that every gateway runs by itself
+Queries are SQLAlchemy Core, through `Database.run`. Loading SQLAlchemy adds a third to the
+server's start and a fifth to its memory, so the few statements that every gateway runs by itself
 (poll the keys, write receipts, remove what has expired) are plain SQL on a `Line`.
 """
 
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from plugboard.settings import Settings
 from plugboard.store.drivers import Postgres, Sqlite
 from plugboard.store.errors import Duplicate, StoreError
-from plugboard.store.migrations import LATEST, VERSION_TABLE, upgrade
+from plugboard.store.migrations import LATEST, VERSION_TABLE
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection, Engine
@@ -80,6 +80,8 @@ class Database:
                     f"knows only up to {LATEST}; upgrade plugboard"
                 )
             if version < LATEST:
+                from plugboard.store.migrations.runner import upgrade
+
                 self._transact(upgrade, lock="schema")
             self._is_current = True
 

@@ -102,3 +102,9 @@ def test_a_reload_that_removes_the_last_key_opens_nothing(launch):
     gateway.process.send_signal(signal.SIGHUP)
     eventually(lambda: gateway.post().status_code == 401)
     assert gateway.post(headers=with_key("")).status_code == 401
+
+
+def test_the_banner_shows_a_key_header_only_where_one_is_needed(keyed, gateway):
+    assert "x-api-key" in keyed[0].stderr
+    assert "curl" in gateway.stderr
+    assert "x-api-key" not in gateway.stderr

@@ -93,3 +93,13 @@ def test_naming_a_file_many_times_does_not_get_round_the_size_limit(node):
     block = stored(node, "document", b"x" * 50_000)
     assert node.post(messages=[user(block, block)]).status_code == 200
     assert node.post(messages=[user(block, block, block)]).status_code == 413
+
+
+def test_openais_routes_take_a_file_by_id(node, provider):
+    id = node.openai.files.create(file=("a.pdf", pdf_bytes()), purpose="user_data").id
+    as_chat = [{"role": "user", "content": [{"type": "file", "file": {"file_id": id}}]}]
+    as_responses = [{"role": "user", "content": [{"type": "input_file", "file_id": id}]}]
+    node.openai.chat.completions.create(model=CLAUDE, messages=as_chat)
+    node.openai.responses.create(model=CLAUDE, input=as_responses)
+    sources = [sent.body["messages"][0]["content"][0]["source"] for sent in provider.requests]
+    assert sources == [samples.pdf()["source"]] * 2

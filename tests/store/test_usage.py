@@ -121,3 +121,4 @@ def test_a_name_stays_text_in_a_spreadsheet_and_a_terminal(sqlite_site):
 def test_an_empty_store_has_no_usage(sqlite_site):
     assert sqlite_site.usage() == []
     assert "total" in sqlite_site.output("usage")
+    assert not sqlite_site.data_dir.exists()
