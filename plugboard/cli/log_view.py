@@ -45,13 +45,14 @@ class View:
 
     def waterfall(self, request: LoggedRequest) -> str:
         columns = shutil.get_terminal_size().columns if self._terminal else 0
-        cells = 10 if 0 < columns < 100 else 24
+        is_narrow = 0 < columns < 100
+        cells = 10 if is_narrow else 24
         stages, closing = request.stages, request.closing or {}
         times = [number(stage.get("ms")) for stage in stages]
         names = [_text(stage["stage"]) for stage in stages]
         scale = cells / (max(sum(times), number(closing.get("ms"))) or 1)
         width = max([10, *map(len, names)])
-        rows, offset, attempt = self._heading(request), 0.0, 1
+        rows, offset, attempt = self._heading(request, is_narrow), 0.0, 1
         for stage, name, ms in zip(stages, names, times, strict=True):
             if stage.get("attempt", attempt) != attempt:
                 attempt = stage["attempt"]
@@ -86,7 +87,7 @@ class View:
     def foreign(self, raw: bytes) -> str:
         return self._paint(_text(raw.rstrip().decode(errors="replace")), _DIM) + "\n"
 
-    def _heading(self, request: LoggedRequest) -> list[str]:
+    def _heading(self, request: LoggedRequest, is_narrow: bool) -> list[str]:
         if (line := request.closing) is None:
             state = self._paint("no closing line", _YELLOW)
             return [f"{self._opening(request, request.stages[0])}  {state}"]
@@ -95,12 +96,17 @@ class View:
         outcome = _text(line.get("status", "")) + (" hung up" if status == 499 else "")
         asked = f"{_text(line.get('method', ''))} {_text(line.get('path', ''))}"
         took = _duration(number(line.get("ms")))
-        first = f"{self._opening(request, line)}  {asked}  {self._paint(outcome, style)}  {took}"
-        models = dict.fromkeys(_text(line[name]) for name in ("model", "target") if name in line)
-        tokens = [f"{_text(line[name])} {word}" for name, word in _TOKENS.items() if line.get(name)]
-        details = (" → ".join(models), ", ".join(tokens), _fields(line, _OF_CLOSING))
-        second = self._error(line) + "  ".join(filter(None, details))
-        return [first, f"  {second}"] if second else [first]
+        opening, ending = self._opening(request, line), f"{self._paint(outcome, style)}  {took}"
+        named = dict.fromkeys(_text(line[name]) for name in ("model", "target") if name in line)
+        counts = [f"{_text(line[name])} {word}" for name, word in _TOKENS.items() if line.get(name)]
+        models, tokens, rest = " → ".join(named), ", ".join(counts), _fields(line, _OF_CLOSING)
+        error = self._error(line).rstrip()
+        if is_narrow:
+            rows = [(opening, ending), (asked, models), (error, tokens, rest)]
+        else:
+            rows = [(opening, asked, ending), (error, models, tokens, rest)]
+        first, *others = ("  ".join(filter(None, row)) for row in rows)
+        return [first, *(f"  {row}" for row in others if row)]
 
     def _opening(self, request: LoggedRequest, line: Json) -> str:
         app = "-" if request.app is None else _text(request.app)

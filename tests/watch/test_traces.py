@@ -124,6 +124,13 @@ def test_the_callers_trace_and_its_choice_not_to_sample_are_honoured(traced, col
     assert collector.trace_of(traced.post(headers={"traceparent": "nonsense"}))[0].parent == ""
 
 
+def test_a_ratio_of_zero_traces_only_what_the_caller_samples(launch, collector):
+    gateway = launch(f'[telemetry]\notlp_endpoint = "{collector.url}"\nsample_ratio = 0')
+    skipped = gateway.post().headers["request-id"]
+    collector.trace_of(gateway.post(headers={"traceparent": f"00-{CALLER * 2}-{CALLER}-01"}))
+    assert skipped not in {span.facts.get("plugboard.request_id") for span in collector.spans()}
+
+
 def test_spans_hold_no_key_prompt_or_answer(traced, collector, provider):
     secret = "swordfish"
     provider.answer(Say(secret), Raw({"error": {"message": secret}}, status=400))
