@@ -15,6 +15,7 @@ from plugboard import (
     Exchange,
     Gateway,
     Handler,
+    Model,
     Options,
     Route,
     Stage,
@@ -27,7 +28,6 @@ from plugboard import (
 
 _NOTHING = Estimate()
 _CHARGED = web.RequestKey("plugboard.charged", int)
-_MOST_OUTPUT = 10**7  # whatever `max_tokens` says
 
 
 class LimitsOptions(Options):
@@ -50,7 +50,7 @@ async def stage(options: LimitsOptions, gateway: Gateway) -> Stage:
         if has_budget:
             _keep_to_priced_models(exchange)
         if has_budget or app.limits.tokens_per_minute:
-            estimate = _estimate(exchange, options.assumed_output_tokens, is_priced=has_budget)
+            estimate = _estimate(exchange, options.assumed_output_tokens)
         claim = await counters.admit(app, estimate, or_unchecked=or_unchecked)
         tokens, usd, refund = 0, 0.0, False
         # An earlier stage may run the chain twice, and each call is charged once.
@@ -72,30 +72,39 @@ async def stage(options: LimitsOptions, gateway: Gateway) -> Stage:
     return limits
 
 
-def _estimate(exchange: Exchange, assumed: int, *, is_priced: bool) -> Estimate:
+def _estimate(exchange: Exchange, assumed: int) -> Estimate:
     """For the dearest target, since any of them may be the one that answers."""
-    prompt, asked = estimate_tokens(exchange.request), exchange.request.get("max_tokens")
-    estimate = Estimate(prompt, prompt)
+    request = exchange.request
+    prompt, asked = estimate_tokens(request), request.get("max_tokens")
+    longest, least, most = 0, 0.0, 0.0
     for target in exchange.route.targets:
-        model = target.model
-        output = min(asked or assumed, model.max_output_tokens or _MOST_OUTPUT)
-        estimate.most_tokens = max(estimate.most_tokens, prompt + output)
-        if is_priced and model.price:
-            usd = model.price.cost(Usage(prompt, output))
-            estimate.least_usd = max(estimate.least_usd, usd)
-            if not asked and model.max_output_tokens:
-                usd = model.price.cost(Usage(prompt, model.max_output_tokens))
-            estimate.most_usd = max(estimate.most_usd, usd)
-    return estimate
+        model, ceiling = target.model, target.model.max_output_tokens
+        output = asked or assumed
+        if ceiling and output > ceiling:
+            output = ceiling
+        if output > longest:
+            longest = output
+        if (usd := _cost(model, prompt, output)) > least:
+            least = usd
+        if ceiling and not asked:
+            most = max(most, _cost(model, prompt, ceiling))
+    return Estimate(prompt, prompt + longest, least, most if most > least else least)
+
+
+def _cost(model: Model, prompt: int, output: int) -> float:
+    if (price := model.price) is None:
+        return 0
+    if price.above:
+        return price.cost(Usage(prompt, output))
+    return (prompt * price.input + output * price.output) / 1e6  # the same, in a tenth of the time
 
 
 def _keep_to_priced_models(exchange: Exchange) -> None:
     """Also when a later stage picks another model."""
     assert exchange.router
     route, exchange.router = exchange.route, partial(_resolve_priced, exchange.router)
-    exchange.route = _priced(route)
-    if exchange.route is not route:
-        exchange.target = exchange.route.targets[0]
+    if (priced := _priced(route)) is not route:
+        exchange.route, exchange.target = priced, priced.targets[0]
         exchange.note(unpriced=[target.id for target in route.targets if not target.model.price])
 
 
@@ -104,11 +113,13 @@ def _resolve_priced(resolve: Callable[[str, App], Route], name: str, app: App) -
 
 
 def _priced(route: Route) -> Route:
-    priced = [target for target in route.targets if target.model.price]
-    if len(priced) == len(route.targets):
+    for target in route.targets:
+        if target.model.price is None:
+            break
+    else:
         return route
-    if priced:
-        return replace(route, targets=tuple(priced))
+    if priced := tuple(target for target in route.targets if target.model.price):
+        return replace(route, targets=priced)
     problem = (
         f"model: {quoted(route.targets[0].model.id)} has no price, and this app has a budget; "
         "the operator can set `price` in the model's table"

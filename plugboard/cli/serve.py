@@ -14,7 +14,7 @@ from plugboard.cli.main import add_config_option
 from plugboard.cli.trial import add_local_options, local_model_settings
 from plugboard.core.json import merged
 from plugboard.server.gateway import Gateway
-from plugboard.server.listeners import listen
+from plugboard.server.listeners import bind
 from plugboard.server.logs import log_event
 from plugboard.server.logsink import writing_logs
 from plugboard.server.serving import Service, serve
@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
             overrides = merged(overrides, local)
             settings = load_settings(args.config, overrides)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])  # it waits for the handler
-        listeners = listen(settings.server.host, settings.server.port)
+        listeners = bind(settings.server.host, settings.server.port)
         read_settings = partial(load_settings, args.config, overrides)
         service = Service(settings, read_settings, listeners, partial(_announce, listeners.url))
         gc.freeze()  # what is imported stays for good, so collections need not look at it

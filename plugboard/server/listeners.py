@@ -1,18 +1,45 @@
-"""The listening sockets. They are made before the workers, which all accept from them."""
+"""The sockets that a process serves on. They listen only once it is ready to answer."""
 
 import errno
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
+
+from aiohttp import web
 
 from plugboard.core.errors import ConfigError
 
-BACKLOG = 2048
+_BACKLOG = 2048
 
 
 @dataclass(frozen=True, slots=True)
 class Listeners:
-    url: str
+    host: str
     sockets: list[socket.socket]
+
+    @property
+    def url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return f"http://{host}:{self._port}"
+
+    def for_worker(self) -> "Listeners":
+        """Its own, so that the kernel deals connections out. From one socket, the worker that
+        wakes first takes a whole burst, and nginx then keeps those connections for good."""
+        try:
+            for held in self.sockets:
+                held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+            own = [_bound(held.family, held.getsockname(), shared=True) for held in self.sockets]
+        except OSError as error:
+            raise _failure(self.host, self._port, error) from None
+        return replace(self, sockets=own)
+
+    async def start(self, runner: web.AppRunner) -> None:
+        port = self._port
+        try:
+            for listener in self.sockets:
+                await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+        except OSError as error:
+            raise _failure(self.host, port, error) from None
 
     def drop_stalled_readers(self, seconds: float) -> None:
         """Linux then ends each new connection whose client takes nothing for so long."""
@@ -21,27 +48,39 @@ class Listeners:
             for listener in self.sockets:
                 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
 
-    def close(self) -> None:
-        for listener in self.sockets:
-            listener.close()
+    @property
+    def _port(self) -> int:
+        return int(self.sockets[0].getsockname()[1])
 
 
-def listen(host: str, port: int) -> Listeners:
-    """On every address that the host has, with one port for all."""
+def bind(host: str, port: int) -> Listeners:
+    """To every address that the host has, with one port for all."""
     sockets: list[socket.socket] = []
     try:
         found = socket.getaddrinfo(host or None, port, 0, socket.SOCK_STREAM, 0, socket.AI_PASSIVE)
-        addresses = dict.fromkeys((family, address) for family, _, _, _, address in found)
-        for left, (family, (ip, _, *scope)) in enumerate(addresses, 1 - len(addresses)):
+        for family, (ip, _, *scope) in dict.fromkeys((entry[0], entry[4]) for entry in found):
             try:
-                address = (ip, port, *scope)
-                sockets.append(socket.create_server(address, family=family, backlog=BACKLOG))
+                sockets.append(_bound(family, (ip, port, *scope), shared=False))
                 port = sockets[0].getsockname()[1]
             except OSError as error:  # `localhost` may name ::1 where IPv6 is off
-                is_absent = error.errno in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
-                if not (is_absent and (sockets or left)):
+                if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):
                     raise
     except (OSError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
-        raise ConfigError(f"cannot listen on {host}:{port}: {cause}") from None
-    return Listeners(f"http://{f'[{host}]' if ':' in host else host}:{port}", sockets)
+        raise _failure(host, port, error) from None
+    if not sockets:
+        raise _failure(host, port, "this machine has no such address")
+    return Listeners(host, sockets)
+
+
+def _bound(family: int, address: tuple[Any, ...], *, shared: bool) -> socket.socket:
+    made = socket.socket(family)
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+    if family == socket.AF_INET6:
+        made.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+    made.bind(address)
+    return made
+
+
+def _failure(host: str, port: int, cause: object) -> ConfigError:
+    return ConfigError(f"cannot listen on {host}:{port}: {getattr(cause, 'strerror', cause)}")

@@ -12,7 +12,7 @@ from plugboard.core.errors import ConfigError
 from plugboard.server.app import build_app
 from plugboard.server.draining import Drain
 from plugboard.server.gateway import Gateway
-from plugboard.server.listeners import BACKLOG, Listeners
+from plugboard.server.listeners import Listeners
 from plugboard.server.logs import log_crash, log_event
 from plugboard.server.process import Process, open_process
 from plugboard.server.reloading import Gateways, open_gateways, reloadable
@@ -40,7 +40,7 @@ class _Orders:
 
     def __init__(self) -> None:
         self.stop, self.hurry, self.reload = asyncio.Event(), asyncio.Event(), asyncio.Event()
-        self._was_interrupted = False
+        self._taken: set[int] = set()
         for number in SIGNALS:
             asyncio.get_running_loop().add_signal_handler(number, self._take, number)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SIGNALS)
@@ -50,10 +50,14 @@ class _Orders:
             self.reload.set()
             return
         self.stop.set()
-        # A second SIGTERM changes nothing: a worker may get one from systemd and one passed on.
-        if number == signal.SIGQUIT or (number == signal.SIGINT and self._was_interrupted):
+        if is_urgent(number, self._taken):
             self.hurry.set()
-        self._was_interrupted |= number == signal.SIGINT
+        self._taken.add(number)
+
+
+def is_urgent(number: int, earlier: set[int]) -> bool:
+    """Not a second SIGTERM: a worker may get one from systemd, and one passed on."""
+    return number == signal.SIGQUIT or (number == signal.SIGINT and number in earlier)
 
 
 async def serve(service: Service) -> None:
@@ -105,8 +109,7 @@ async def _start(listeners: Listeners, gateways: Gateways, drain: Drain) -> web.
         shutdown_timeout=_CLOSE_SECONDS,
     )
     await runner.setup()
-    for listener in listeners.sockets:
-        await web.SockSite(runner, listener, backlog=BACKLOG).start()
+    await listeners.start(runner)
     return runner
 
 

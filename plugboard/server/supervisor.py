@@ -20,7 +20,7 @@ from plugboard.server.gateway import Gateway
 from plugboard.server.logs import log_event
 from plugboard.server.logsink import writing_logs
 from plugboard.server.reloading import reloadable
-from plugboard.server.serving import SIGNALS, Service
+from plugboard.server.serving import SIGNALS, Service, is_urgent
 
 _READY, _RELOADED = 1, 2  # what a worker reports; a string says why it could not start
 _LONGEST_PAUSE = 10  # between attempts to start a worker
@@ -42,7 +42,8 @@ class Supervisor:
         self._service, self._run = service, run
         self._next_settings = service.settings  # for new workers, once a reload has worked
         self._workers: dict[Connection, _Worker] = {}
-        self._has_started = self._was_interrupted = False
+        self._has_started = False
+        self._taken: set[int] = set()  # signals
         self._pause = self._not_before = 0.0
         self._deadline: float | None = None  # set when it is stopping
         self._failure: str | None = None
@@ -139,13 +140,12 @@ class Supervisor:
                 self._next_settings, _ = reloadable(self._service.settings, settings)
             self._send(number)
             return
-        hurry = number == signal.SIGQUIT or (number == signal.SIGINT and self._was_interrupted)
-        self._was_interrupted |= number == signal.SIGINT
+        hurry = is_urgent(number, self._taken)
+        self._taken.add(number)
         server = self._service.settings.server
         drain = server.drain_delay + server.drain_timeout + _CLEANUP_SECONDS
         deadline = time.monotonic() + (_LAST_SECONDS if hurry else drain)
         self._deadline = min(deadline, self._deadline or deadline)
-        self._service.listeners.close()
         self._send(signal.SIGQUIT if hurry else signal.SIGTERM)
 
     def _send(self, number: int) -> None:
@@ -175,7 +175,8 @@ def _work(
 
     threading.Thread(target=follow_supervisor, daemon=True).start()
     try:
-        run(replace(service, on_ready=on_ready, on_reload=lambda: report(_RELOADED)))
+        own = replace(service, listeners=service.listeners.for_worker())
+        run(replace(own, on_ready=on_ready, on_reload=lambda: report(_RELOADED)))
     except ConfigError as error:
         report(str(error))
         raise SystemExit(1) from None

@@ -201,10 +201,21 @@ def test_workers_announce_once_and_a_dead_one_is_replaced(start, provider):
     for worker in first:
         worker.kill()
     eventually(lambda: len(lines(node, "worker ended")) == len(children(node)) == 2)
+    eventually(lambda: accepts(node.port))
     answer = node.post(model="added")
     assert answer.status_code == 200
     assert int(answer.headers["x-pid"]) not in {worker.pid for worker in first}
     assert len(lines(node, "listening")) == node.stderr.count("is listening on") == 1
+
+
+def test_connections_are_spread_over_the_workers(start, provider):
+    node = start(2)
+    assert len({node.post(headers=FRESH).headers["x-pid"] for _ in range(30)}) == 2
+
+
+def test_a_second_gateway_cannot_share_the_workers_port(start, tmp_path):
+    result = run_command(tmp_path, "serve", "--port", start(2).port, "--workers", 2)
+    assert "Address already in use" in result.stderr
 
 
 def test_workers_never_outlive_their_supervisor(start, provider):

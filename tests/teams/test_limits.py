@@ -10,7 +10,7 @@ import pytest
 from tests.support.gateway import eventually, run_command
 from tests.support.needs import free_port
 from tests.support.provider import HANG, Raw, Say
-from tests.support.redis import Redis
+from tests.support.redis import Redis, accepts
 from tests.support.samples import user
 from tests.teams.load import (
     ALL_OF_IT,
@@ -213,9 +213,11 @@ def test_huge_numbers_break_no_count(node, provider):
 def test_a_killed_workers_slots_and_reservations_come_back(node, provider):
     with held_open(provider, [node], "killed", 2) as sent:
         assert ask(node, "killed").status_code == 429
-        for worker in psutil.Process(node.process.pid).children():
+        workers = psutil.Process(node.process.pid).children()
+        for worker in workers:
             worker.kill()
     assert statuses(sent) == {None: 2}
+    eventually(lambda: not any(w.is_running() for w in workers) and accepts(node.port))
     eventually(lambda: "$0.200000 left" in ask(node, "killed", max_tokens=201).text)
     eventually(lambda: burst(provider, [node], "killed", 1, max_tokens=200) == {200: 1}, 40)
 

@@ -16,7 +16,7 @@ from plugboard.store.counters.claims import Claim, Estimate, Ledger, nano, perio
 if TYPE_CHECKING:
     from redis.asyncio import Redis
 
-_MOST_TOKENS = 2**32  # of one request, whatever a provider reports
+_MOST_TOKENS = 2**32  # a provider that reports more for one request is broken
 
 
 class Counters:
@@ -64,7 +64,7 @@ class Counters:
     def settle(
         self, app: App, claim: Claim, tokens: int, usd: float, *, refund: bool
     ) -> Awaitable[None]:
-        tokens, money = max(min(tokens, _MOST_TOKENS), 0), max(nano(usd), 0)
+        tokens, money = tokens if 0 <= tokens < _MOST_TOKENS else 0, nano(usd) if usd > 0 else 0
         return self._ledgers[app.name].settle(claim, tokens, money, refund=refund)
 
     async def close(self) -> None:

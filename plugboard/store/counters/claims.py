@@ -18,6 +18,7 @@ CONCURRENCY, REQUESTS, TOKENS, DAY, MONTH = range(5)
 MINUTE = 60
 NANO = 10**9  # money is counted in whole billionths of a dollar, so sums do not drift
 UNLIMITED = 2**53  # Lua's numbers are exact up to here
+_MOST_USD = UNLIMITED / NANO
 _DAY_SECONDS = 86400
 
 
@@ -37,13 +38,14 @@ class Claim:
     def __init__(self, limits: Limits, estimate: Estimate) -> None:
         cap, requests = limits.concurrency, limits.requests_per_minute
         tokens, day, month = limits.tokens_per_minute, limits.usd_per_day, limits.usd_per_month
-        price = estimate.least_usd  # a free model is served whatever has been spent
+        # A free model is served whatever has been spent.
+        price = nano(estimate.least_usd) if day is not None or month is not None else 0
         self.ceilings = (  # the highest readings at which it is admitted
             cap - 1 if cap else UNLIMITED,
             requests - 1 if requests else UNLIMITED,
             tokens - estimate.least_tokens if tokens else UNLIMITED,
-            nano(day) - nano(price) if price and day is not None else UNLIMITED,
-            nano(month) - nano(price) if price and month is not None else UNLIMITED,
+            nano(day) - price if price and day is not None else UNLIMITED,
+            nano(month) - price if price and month is not None else UNLIMITED,
         )
         self.tokens = min(estimate.most_tokens, tokens) if tokens else 0
         self.money = nano(estimate.most_usd) if price else 0
@@ -75,7 +77,7 @@ class Ledger(Protocol):
 
 
 def nano(usd: float) -> int:
-    return round(usd * NANO) if usd < UNLIMITED / NANO else UNLIMITED
+    return int(usd * NANO + 0.5) if usd < _MOST_USD else UNLIMITED
 
 
 def periods(now: float) -> tuple[tuple[int, int], tuple[int, int]]:

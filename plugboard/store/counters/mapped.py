@@ -12,12 +12,12 @@ from pathlib import Path
 
 from plugboard.store.counters.claims import MINUTE, Claim, Standing, periods
 
-SEATS = 256
+_MOST_PROCESSES = 256
 # The file is a row of 64-bit cells. Later releases must be able to read the first four.
 _DAY_START, _MONTH_START, _DAY, _MONTH = range(4)
 _NOW, _REQUESTS, _TOKENS, _RUNNING, _HELD_TOKENS, _HELD_MONEY = range(4, 10)
 _SECONDS = range(10, 10 + 3 * MINUTE, 3)  # each: which second it is, its requests, its tokens
-_SEATS = range(_SECONDS.stop, _SECONDS.stop + 3 * SEATS, 3)  # each: running, tokens, money
+_SEATS = range(_SECONDS.stop, _SECONDS.stop + 3 * _MOST_PROCESSES, 3)  # running, tokens, money
 _BYTES = 8 * _SEATS.stop
 
 
@@ -36,7 +36,7 @@ class MappedLedger:
             self._cells = memoryview(self._map).cast("q")
             self._seat = next(filter(self._take, _SEATS), 0)
             if not self._seat:
-                raise OSError(0, f"more than {SEATS} processes share it")
+                raise OSError(0, f"more than {_MOST_PROCESSES} processes share it")
             self._cells[_NOW] = 0  # so that the next admission counts afresh
         finally:
             lockf(self._file, LOCK_UN, 1)
@@ -67,10 +67,11 @@ class MappedLedger:
         lockf(self._file, LOCK_EX, 1)
         try:
             now = self._tick()
-            cells[_DAY] += money
-            cells[_MONTH] += money
-            cells[_TOKENS] += tokens
-            cells[_SECONDS[now % MINUTE] + 2] += tokens
+            if tokens or money:
+                cells[_DAY] += money
+                cells[_MONTH] += money
+                cells[_TOKENS] += tokens
+                cells[_SECONDS[now % MINUTE] + 2] += tokens
             if refund and 0 <= now - claim.second < MINUTE:
                 cells[_REQUESTS] -= 1
                 cells[_SECONDS[claim.second % MINUTE] + 1] -= 1

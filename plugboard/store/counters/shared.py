@@ -23,7 +23,7 @@ from plugboard.core.errors import ApiError, ConfigError
 from plugboard.core.exchange import new_id
 from plugboard.store.counters.claims import UNLIMITED, Claim, Standing, periods
 
-LEASE_SECONDS = 10
+_LEASE_SECONDS = 10
 _RENEW_SECONDS = 1
 _PATIENCE_SECONDS = 3
 _SCRIPT = files(__package__).joinpath("report.lua").read_text("utf-8")
@@ -122,7 +122,7 @@ class SharedLedger:
             try:
                 await self._report(waiting)
                 cause = None
-            except (RedisError, OSError, ApiError) as error:
+            except Exception as error:  # whatever it is, requests wait on this task
                 cause = type(error).__name__
                 waiting, self._waiting = waiting | self._waiting, {}
                 for answer in waiting.values():
@@ -140,7 +140,7 @@ class SharedLedger:
         held = self._held
         report = {
             "id": self._id,
-            "lease": LEASE_SECONDS,
+            "lease": _LEASE_SECONDS,
             "charge": self._sending,
             "held": [len(held), sum(c.tokens for c in held), sum(c.money for c in held)],
             "claims": [_as_json(claim) for claim in waiting],
