@@ -23,8 +23,10 @@ class StoreSettings(Section):
     @field_validator("url")
     @classmethod
     def _as_libpq_reads_it(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
+        from plugboard.settings.loader import UNSET  # which imports this module
+
+        if url is None or UNSET in url:  # a command that needs the store will name the variable
+            return url
         scheme = re.match(r"postgres(ql)?(\+psycopg)?://", url)
         if not scheme:
             raise ValueError("must start with postgresql://; leave it out to use SQLite")

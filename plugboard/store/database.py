@@ -6,13 +6,16 @@ server's start and a fifth to its memory, so the few statements that every gatew
 """
 
 import asyncio
+import re
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from plugboard.core.errors import ConfigError
 from plugboard.settings import Settings
+from plugboard.settings.loader import UNSET
 from plugboard.store.drivers import Postgres, Sqlite
 from plugboard.store.errors import Duplicate, StoreError
 from plugboard.store.migrations import LATEST, VERSION_TABLE
@@ -29,6 +32,8 @@ _THREADS = 4
 class Database:
     def __init__(self, settings: Settings) -> None:
         url = settings.store.url
+        if unset := re.search(rf"{UNSET}(\w+)", url or str(settings.server.data_dir)):
+            raise ConfigError(f"the store's place needs the variable {unset[1]}, which is not set")
         self.driver = Postgres(url) if url else Sqlite(settings.server.data_dir)
         self.outage: str | None = None  # why the last poll of the keys failed
         self._threads = ThreadPoolExecutor(_THREADS, "store")

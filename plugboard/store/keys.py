@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 SCOPES = ("inference", "files", "admin")
 PREFIX = "sk-pb-"
 _SILENT_SECONDS = 5  # without an answer to a poll, after which the database counts as down
+_MIGRATION_SECONDS = 3600  # the first read may include one
 
 
 class Key(NamedTuple):
@@ -72,11 +73,8 @@ class Keys:
             if self._read_at > asked:
                 return
             began, database = time.monotonic(), self._database
-            loop = asyncio.get_running_loop()
-            # Not on the first read, which may include a long migration.
-            alarm = loop.call_later(_SILENT_SECONDS, database.driver.cut_connections)
-            if self._counts is None:
-                alarm.cancel()
+            patience = _MIGRATION_SECONDS if self._counts is None else _SILENT_SECONDS
+            alarm = asyncio.get_running_loop().call_later(patience, database.driver.cut_connections)
             try:
                 await self._read()
                 database.outage = None

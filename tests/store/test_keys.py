@@ -79,6 +79,12 @@ def test_a_mistake_is_named_and_stores_nothing(sqlite_site, args, said):
     assert not sqlite_site.data_dir.exists()
 
 
+@pytest.mark.parametrize("config", ['store.url = "${PLACE}"', 'server.data_dir = "${PLACE}/data"'])
+def test_an_unset_variable_does_not_send_a_key_to_the_wrong_store(sqlite_site, config):
+    sqlite_site.config_path.write_text(config)
+    assert "the variable PLACE" in sqlite_site.command("keys", "create", "web").stderr
+
+
 def test_a_mistyped_app_is_pointed_out(sqlite_site):
     sqlite_site.config_path.write_text(sqlite_site.config("[apps.website]"))
     args = "keys", "--config", sqlite_site.config_path, "create", "webiste"
