@@ -38,6 +38,7 @@ class Span:
     inner_seconds: float = 0  # spent in the stages after it
     notes: Json | None = None
     failed: str | None = None  # the type of the error that began in this stage
+    logged_early: tuple[Json | None, float] | None = None  # the notes and ms that its line had
 
     @property
     def own_ms(self) -> float:

@@ -39,7 +39,11 @@ class RequestLog:
             span = spans[index]
             level = "warning" if span.failed else "info"
             if LEVELS[level] >= self._stage_thresholds.get(span.stage, self._threshold):
-                ms = span.own_ms if span.seconds is not None else _way_in(span, spans[index + 1])
+                if span.seconds is None:
+                    ms = _way_in(span, spans[index + 1])
+                    span.logged_early = span.notes, ms
+                else:
+                    ms = span.own_ms
                 line = {"stage": span.stage, "request_id": exchange.id, "ms": ms}
                 if span.attempt:
                     line["attempt"] = span.attempt
@@ -72,6 +76,20 @@ def _way_in(span: Span, following: Span) -> float:
     return round((following.started - span.started) * 1000, 3)
 
 
+def _way_out(spans: list[Span]) -> Json:
+    """What stages did after their lines had been written."""
+    by_stage = {}
+    for span in spans:
+        if span.logged_early:
+            notes, ms = span.logged_early
+            late = {k: v for k, v in (span.notes or {}).items() if (notes or {}).get(k) is not v}
+            if span.failed:
+                late["error"] = span.failed
+            if late or span.own_ms - ms >= 1:
+                by_stage[span.stage] = late | {"ms": round(span.own_ms - ms, 3)}
+    return by_stage
+
+
 def _summary(exchange: Exchange) -> Json:
     line: Json = {
         "request_id": exchange.id,
@@ -92,6 +110,8 @@ def _summary(exchange: Exchange) -> Json:
             line["provider_request_id"] = ascii(call.request_id[:200])[1:-1]
         if usage := exchange.usage:
             line |= usage.counts()
+    if way_out := _way_out(exchange.spans):
+        line["way_out"] = way_out
     if error := exchange.error:
         details = {"fault": error.fault, "param": error.param, "reason": error.reason}
         line["error"] = error.type

@@ -53,8 +53,16 @@ def _as_json(_logger: object, _method: str, line: EventDict) -> bytes:
     try:
         return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
     except TypeError:  # a lone surrogate from a request line, or a stage's odd note
-        plain = {k: v if type(v) in (float, bool) else ascii(v).strip("'") for k, v in line.items()}
-        return orjson.dumps(plain, option=orjson.OPT_APPEND_NEWLINE)
+        plain = {name: _writable(value) for name, value in line.items()}
+        return orjson.dumps(plain, default=str, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def _writable(value: object) -> object:
+    try:
+        orjson.dumps(value, default=str)
+    except TypeError:
+        return ascii(value).strip("'")
+    return value
 
 
 class _ForTerminal:
@@ -71,8 +79,9 @@ class _ForTerminal:
 
 
 class _Logger(structlog.BoundLoggerBase):
-    def msg(self, event: str, **fields: Any) -> None:
+    def msg(self, event: str, /, **fields: Any) -> None:
         line: Any = {"event": event, **fields}
+        line["event"] = event  # a stage may have a note of that name
         for processor in self._processors:
             line = processor(self._logger, "msg", line)
         self._logger.msg(line)
