@@ -13,6 +13,7 @@ from plugboard.core.content import (
     text_block,
     text_source,
     walk,
+    with_inner_blocks,
 )
 from plugboard.core.errors import ApiError, ConfigError, Fault, invalid, quoted
 from plugboard.core.events import (
@@ -106,4 +107,5 @@ __all__ = [
     "text_block",
     "text_source",
     "walk",
+    "with_inner_blocks",
 ]

@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from plugboard import THINKING_KINDS, Json, inner_blocks, json, split_billing_line
+from plugboard import (
+    THINKING_KINDS,
+    Json,
+    inner_blocks,
+    json,
+    split_billing_line,
+    with_inner_blocks,
+)
 
 SLOTS = 4
 
@@ -48,7 +55,9 @@ def apply_plan(request: Json, plan: dict[Place, str | None]) -> Json:
             holder = siblings[place[depth - 1]]
             if place[:depth] not in copied:
                 copied.add(place[:depth])
-                holder = siblings[place[depth - 1]] = _with_own_list(holder)
+                holder = siblings[place[depth - 1]] = with_inner_blocks(
+                    holder, list(_children(holder))
+                )
             siblings = _children(holder)
         block = json.without(siblings[place[-1]], "cache_control")
         if ttl:
@@ -108,9 +117,3 @@ def _takes_mark(block: Json) -> bool:
 
 def _children(holder: Json) -> Any:
     return (holder["source"] if holder.get("type") == "document" else holder)["content"]
-
-
-def _with_own_list(holder: Json) -> Json:
-    content = {"content": list(_children(holder))}
-    is_document = holder.get("type") == "document"
-    return holder | ({"source": holder["source"] | content} if is_document else content)

@@ -1,6 +1,7 @@
 """Finds the subcommand and runs it. Only that one is imported, which keeps the start quick."""
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -31,6 +32,8 @@ def add_config_option(parser: argparse.ArgumentParser) -> None:
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be ASCII, and names are not
+        sys.stdout.reconfigure(errors="backslashreplace")
     argv = sys.argv[1:] if argv is None else argv
     parser = argparse.ArgumentParser(prog="plugboard", description="One gateway to any model.")
     parser.add_argument("--version", action="store_true", help="print the version")

@@ -6,6 +6,9 @@ from plugboard.core.json import Json
 
 BILLING_PREFIX = "x-anthropic-billing-header:"
 THINKING_KINDS = ("thinking", "redacted_thinking")
+_HOLDERS = ("tool_result", "document")
+
+Change = Callable[[Json], Json | None]
 
 
 def text_block(text: str) -> Json:
@@ -30,8 +33,10 @@ def split_billing_line(system: list[Json]) -> tuple[list[Json], list[Json]]:
 
 def inner_blocks(block: Json) -> list[Json]:
     """The blocks inside a tool result, or inside a document that is made of blocks."""
-    holder = block["source"] if block["type"] == "document" else block
-    inner = holder.get("content")
+    kind = block["type"]
+    if kind not in _HOLDERS:
+        return []
+    inner = (block["source"] if kind == "document" else block).get("content")
     return inner if type(inner) is list else []
 
 
@@ -40,37 +45,41 @@ def walk(messages: list[Json]) -> Iterator[Json]:
     for message in messages:
         for block in message["content"]:
             yield block
-            if block["type"] in ("tool_result", "document") and (inner := inner_blocks(block)):
+            if block["type"] in _HOLDERS and (inner := inner_blocks(block)):
                 yield from walk([{"content": inner}])
 
 
-def rewrite_blocks(messages: list[Json], change: Callable[[Json], Json | None]) -> list[Json]:
+def rewrite_blocks(messages: list[Json], change: Change) -> list[Json]:
     """New turns in which each block, inner ones too, is what `change` gives; None drops it."""
+    return [message | {"content": _rewritten(message["content"], change)} for message in messages]
 
-    def rewritten(blocks: list[Json]) -> list[Json]:
-        result = []
-        for block in blocks:
-            if block["type"] in ("tool_result", "document") and (inner := inner_blocks(block)):
-                content = {"content": rewritten(inner)}
-                is_result = block["type"] == "tool_result"
-                block = block | (content if is_result else {"source": block["source"] | content})
-            if (changed := change(block)) is not None:
-                result.append(changed)
-        return result
 
-    return [message | {"content": rewritten(message["content"])} for message in messages]
+def with_inner_blocks(holder: Json, inner: list[Json]) -> Json:
+    content = {"content": inner}
+    is_document = holder.get("type") == "document"
+    return holder | ({"source": holder["source"] | content} if is_document else content)
 
 
 def path_of(messages: list[Json], wanted: Json) -> str:
     """Where a block is, for an error message: `messages.2.content.0`."""
-
-    def search(blocks: list[Json], path: str) -> str | None:
-        for index, block in enumerate(blocks):
-            here = f"{path}.content.{index}"
-            below = f"{here}.source" if block["type"] == "document" else here
-            if found := here if block is wanted else search(inner_blocks(block), below):
-                return found
-        return None
-
-    paths = (search(turn["content"], f"messages.{n}") for n, turn in enumerate(messages))
+    paths = (_search(turn["content"], wanted, f"messages.{n}") for n, turn in enumerate(messages))
     return next(filter(None, paths), "messages")
+
+
+def _rewritten(blocks: list[Json], change: Change) -> list[Json]:
+    result = []
+    for block in blocks:
+        if inner := inner_blocks(block):
+            block = with_inner_blocks(block, _rewritten(inner, change))
+        if (changed := change(block)) is not None:
+            result.append(changed)
+    return result
+
+
+def _search(blocks: list[Json], wanted: Json, path: str) -> str | None:
+    for index, block in enumerate(blocks):
+        here = f"{path}.content.{index}"
+        below = f"{here}.source" if block["type"] == "document" else here
+        if found := here if block is wanted else _search(inner_blocks(block), wanted, below):
+            return found
+    return None

@@ -25,7 +25,6 @@ class Gateway:
     """A stage's factory gets it by taking a parameter named `gateway`."""
 
     chain: Chain
-    dry_run = False  # under `explain` and `check`, where a stage must leave no lasting effect
 
     def __init__(self, settings: Settings, process: Process) -> None:
         self.settings, self.process = settings, process

@@ -59,7 +59,7 @@ def checked(
 
 
 def suggestion(word: str, known: Any) -> str:
-    close = difflib.get_close_matches(word, list(known), n=1)
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
     return f' Did you mean "{close[0]}"?' if close else ""
 
 
