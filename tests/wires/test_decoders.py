@@ -119,6 +119,12 @@ def test_anthropic_usage_is_cumulative(update, expected):
     assert usage["output_tokens"] == 3
 
 
+def test_a_claude_block_without_a_type_is_a_named_error():
+    opening, *_, closing, stop = payloads("anthropic")
+    reads = [frame(opening), *anthropic.block_events(0, {"type": ""}), frame(closing), frame(stop)]
+    assert outcome("anthropic", reads, model="claude-opus-5") == 502
+
+
 TELLINGS = ("added", ".delta", "text.done", "arguments.done", "item.done", "final output")
 
 
@@ -241,7 +247,7 @@ def test_a_wrong_type_at_any_place_gives_sound_events_or_a_named_error(wire, mod
     ):
         for holder, key in list(places(value)):
             right = holder[key]
-            for holder[key] in (None, True, -1, 1.5, "x", [], ["x"], {}, {"x": 1}):
+            for holder[key] in (None, True, -1, 1.5, "", "x", [], ["x"], {}, {"x": 1}):
                 if type(outcome(wire, write(), model=model)) is not int:
                     assert_sound(events_of(wire, write(), model=model))
             holder[key] = right

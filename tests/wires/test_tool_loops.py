@@ -105,7 +105,7 @@ def test_a_loop_survives_a_change_of_model(vendors, provider, first, then):
 
 
 @pytest.mark.parametrize(
-    "model", [CLAUDE, HAIKU, "anthropic/claude-opus-5-5", "openai/gpt-4.1", GPT, GEMINI]
+    "model", [CLAUDE, HAIKU, "anthropic/claude-opus-5-5", "openai/gpt-4.1", "chat/m", GPT, GEMINI]
 )
 def test_what_is_sent_fits_the_official_request_types(vendors, provider, model, streamed):
     turns = run_loop(vendors, provider, [model] * 3, streamed=streamed, **THINK)[:-1]

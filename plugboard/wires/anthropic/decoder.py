@@ -94,7 +94,7 @@ class AnthropicDecoder(Decoder):
 
     def _start(self, index: int, block: Json) -> None:
         out, kind = self.out, block["type"]
-        if type(kind) is not str:
+        if not kind or type(kind) is not str:
             raise TypeError("a block has no type")
         self._kinds[index] = kind
         if kind == "text":

@@ -70,20 +70,19 @@ class ResponsesDecoder(Decoder):
             raise classify(None, payload)
 
     def whole(self, payload: Json) -> None:
-        if not isinstance(payload["output"], list) or payload.get("status") in (
-            "queued",
-            "in_progress",
-        ):
+        is_running = payload.get("status") in ("queued", "in_progress")
+        if is_running or not isinstance(payload["output"], list):
             raise ValueError("not a finished response")
         self._finish(payload, "")
 
     def end(self, *, marked: bool) -> None:
         """Only the last event completes an answer."""
 
-    def _find(self, kind: str, index: Hashable, *ids: str | None) -> _Item | None:
+    def _find(self, kind: str, index: Hashable, item_id: str | None) -> _Item | None:
         """Ids count only without an index, since Copilot changes them on every event."""
-        keys = [index] if index is not None else [*filter(None, ids), None]
-        return next((item for key in keys if (item := self._by_key.get((kind, key)))), None)
+        if index is not None:
+            return self._by_key.get((kind, index))
+        return self._by_key.get((kind, item_id)) or self._by_key.get((kind, None))
 
     def _add(self, kind: str, index: Hashable, told: Json) -> _Item:
         item = _Item(kind, len(self._items), told.get("id"), told.get("call_id"))
@@ -101,8 +100,7 @@ class ResponsesDecoder(Decoder):
     def _item_of(self, payload: Json, *, is_new: bool) -> _Item:
         told, index = payload["item"], payload.get("output_index")
         kind, call_id = told.get("type") or "message", told.get("call_id")
-        item = self._by_key.get((kind, call_id)) if call_id and index is None else None
-        item = item or self._find(kind, index, told.get("id"))
+        item = self._find(kind, index, call_id or told.get("id"))
         if item is None or (call_id and item.call_id and call_id != item.call_id):
             return self._add(kind, index, told)
         return self._add(kind, index, told) if is_new and item.ended else item
