@@ -2,8 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -22,16 +20,14 @@ from plugboard import (
     quoted,
 )
 
-if TYPE_CHECKING:
+try:
+    from pipeline.app_tools.loop import ToolLoop
     from pipeline.app_tools.server import Server
+except ImportError as error:
+    raise ConfigError(f"needs the extra `mcp`; install plugboard with it ({error})") from None
 
 
 async def stage(options: AppToolsOptions, gateway: Gateway) -> AsyncIterator[Stage]:
-    if find_spec("mcp") is None:
-        raise ConfigError("needs the MCP SDK; install plugboard with its `mcp` extra")
-    from pipeline.app_tools.loop import ToolLoop
-    from pipeline.app_tools.server import Server
-
     folder, patience = gateway.settings.base_dir, options.connect_timeout
     servers = {name: Server(name, own, folder, patience) for name, own in options.servers.items()}
     used = set()
@@ -61,19 +57,19 @@ async def stage(options: AppToolsOptions, gateway: Gateway) -> AsyncIterator[Sta
     await asyncio.gather(*(server.close() for server in servers.values()))
 
 
-def _servers_of(grant: str, servers: "dict[str, Server]") -> "list[Server]":
+def _servers_of(grant: str, servers: dict[str, Server]) -> list[Server]:
     """A grant is `server/tool`, or `tool` on any server. `*` stands for anything."""
     pattern = grant.partition("/")[0] if "/" in grant else "*"
     return [server for name, server in servers.items() if matches(name, pattern)]
 
 
 async def _granted(
-    grants: tuple[str, ...], servers: "dict[str, Server]"
-) -> "tuple[list[Json], dict[str, Server]]":
+    grants: tuple[str, ...], servers: dict[str, Server]
+) -> tuple[list[Json], dict[str, Server]]:
     """The definitions in an order that stays the same, for the sake of prompt caches."""
     needed = list({server for grant in grants for server in _servers_of(grant, servers)})
     offers = dict(zip(needed, await asyncio.gather(*(s.tools() for s in needed)), strict=True))
-    definitions, owners = {}, dict[str, "Server"]()
+    definitions, owners = {}, dict[str, Server]()
     for grant in grants:
         pattern = grant.split("/", 1)[-1]
         offered = ((s, tool) for s in _servers_of(grant, servers) for tool in offers[s])
@@ -93,7 +89,7 @@ def _misgranted(problem: str) -> ApiError:
     return ApiError(400, f"app_tools: {problem}", retry=False, reason=problem)
 
 
-def _check_names(request: Json, owners: "dict[str, Server]") -> None:
+def _check_names(request: Json, owners: dict[str, Server]) -> None:
     for index, tool in enumerate(request.get("tools", ())):
         if tool["name"] in owners:
             raise invalid(

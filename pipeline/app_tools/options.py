@@ -17,9 +17,9 @@ class ServerOptions(Options):
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
-        if bool(self.command or self.env) == bool(self.url or self.headers) or not (
-            self.command or self.url
-        ):
+        is_local = self.command and not (self.url or self.headers)
+        is_remote = self.url and not (self.command or self.env)
+        if not (is_local or is_remote):
             raise ValueError("give either `command` (with `env`) or `url` (with `headers`)")
         return self
 

@@ -15,16 +15,18 @@ from plugboard import ApiError, Json, log_event
 
 _REST_SECONDS = 1  # after a failed start, so that a burst of requests starts no burst of processes
 
+Ready = asyncio.Future[Client | None]  # None if it did not start
+
 
 class Server:
     def __init__(self, name: str, options: ServerOptions, folder: Path, patience: float) -> None:
         self.name, self._options, self._folder, self._patience = name, options, folder, patience
-        self._ready: asyncio.Future[Client | None] | None = None
-        self._holders: dict[asyncio.Future[Client | None], asyncio.Task[None]] = {}
+        self._ready: Ready | None = None
+        self._holders: dict[Ready, asyncio.Task[None]] = {}
         self._failed_at = -float("inf")
         self._calls = 0
 
-    def connect(self) -> "asyncio.Future[Client | None]":
+    def connect(self) -> Ready:
         is_lost = self._ready not in self._holders
         if self._ready is None or (is_lost and time.monotonic() > self._failed_at + _REST_SECONDS):
             ready = self._ready = asyncio.get_running_loop().create_future()
@@ -65,13 +67,13 @@ class Server:
             self._drop(self._ready)
         await asyncio.gather(*self._holders.values(), return_exceptions=True)
 
-    def _drop(self, ready: "asyncio.Future[Client | None]") -> None:
+    def _drop(self, ready: Ready) -> None:
         if ready is self._ready:
             self._ready = None
             if holder := self._holders.get(ready):
                 holder.cancel()
 
-    async def _hold(self, ready: "asyncio.Future[Client | None]") -> None:
+    async def _hold(self, ready: Ready) -> None:
         """A task of its own, since the SDK must be entered and left in one."""
         try:
             async with AsyncExitStack() as stack:

@@ -62,7 +62,7 @@ class Rewriter:
         # The blocks in a list of content come by on their own.
         names = (name for name in _WORDS if type(block.get(name)) in (str, dict))
         block = block | {name: self._strings(block[name]) for name in names}
-        source = block.get("source", {})
+        source = block["source"] if block["type"] == "document" else {}
         name = "data" if source.get("type") == "text" else "content"
         if type(source.get(name)) is str:
             block["source"] = source | {name: self.text(source[name])}

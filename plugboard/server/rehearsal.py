@@ -10,7 +10,7 @@ from types import TracebackType
 import aiohttp
 from aiohttp import web
 
-from plugboard.core.errors import ApiError
+from plugboard.core.errors import ApiError, ConfigError
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange
 from plugboard.core.json import Json
@@ -76,16 +76,17 @@ class Rehearsal(Gateway):
             await web.TCPSite(runner, "127.0.0.1", 0).start()
             url = f"http://127.0.0.1:{runner.addresses[0][1]}{PATHS[api]}"
             sent = {"content-type": "application/json", **headers}
-            with suppress(aiohttp.ServerDisconnectedError):  # the stand-in may end it so
-                posting = self.process.http.post(
-                    url, data=body, headers=sent, allow_redirects=False
-                )
-                async with posting as response:
-                    text = (await response.read()).decode(errors="replace")
-                    outcomes[0].headers, outcomes[0].body = response.headers, text
+            with suppress(aiohttp.ClientError):  # the stand-in may hang up
+                post = self.process.http.post(url, data=body, headers=sent, allow_redirects=False)
+                async with post as response:
+                    for outcome in outcomes:
+                        outcome.headers = response.headers
+                        outcome.body = (await response.read()).decode(errors="replace")
         finally:
             self.chain.run = run
             await runner.cleanup()
+        if not outcomes:
+            raise ConfigError("the request's headers are too long, or not valid HTTP")
         return outcomes[0]
 
 

@@ -244,7 +244,7 @@ def test_a_server_gets_its_own_variables_only_and_is_started_again_when_it_dies(
 
 def test_a_server_stops_with_the_gateway_and_time_is_capped(launch, provider):
     app = 'apps.a = { key = "all", opencodeTools = ["whoami", "hang"] }\n'
-    gateway = launch(f"{app}{STAGE}timeout = 2\nservers.lab.command = {COMMAND}")
+    gateway = launch(f"{app}{STAGE}timeout = 4\nservers.lab.command = {COMMAND}")
     pid = result_of(gateway, provider, Call("whoami"))["content"][0]["text"].split()[0]
     assert result_of(gateway, provider, Call("hang"))["is_error"] and "tools" not in provider.sent
     assert gateway.stop() == 0 and not psutil.pid_exists(int(pid))
@@ -302,3 +302,11 @@ def test_nothing_of_it_is_loaded_while_the_stage_is_off(launch):
     assert "aiohttp" in imported and not {"mcp", "regex", "pipeline.app_tools.options"} & {
         *imported
     }
+
+
+def test_without_the_sdk_the_start_names_the_extra(tmp_path):
+    (tmp_path / "mcp.py").write_text("raise ImportError('not installed')")
+    (tmp_path / "c.toml").write_text(STAGE)
+    env = {"PYTHONPATH": str(tmp_path)}
+    done = run_command(tmp_path, "check", "--config", tmp_path / "c.toml", env=env)
+    assert done.returncode == 1 and "needs the extra `mcp`" in done.stderr

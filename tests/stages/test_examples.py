@@ -80,7 +80,11 @@ def test_identity_is_the_one_that_nginx_vouches_for(example, provider, tmp_path)
         server {{
             listen 80;
             location / {{ {directives} proxy_pass http://gateway; }}
-            location = /sso {{ proxy_pass {provider.url}/sso; }}
+            location = /sso {{
+                proxy_pass {provider.url}/sso;
+                proxy_pass_request_body off;
+                proxy_set_header Content-Length "";
+            }}
         }}""")
     with Nginx(tmp_path, site, [gateway.port], "unused") as nginx:
 

@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import logging
+import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,7 +41,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     logging.getLogger().addHandler(logging.NullHandler())  # libraries log their tracebacks
-    print(*asyncio.run(_explain(args)), sep="\n")
+    text = "\n".join(asyncio.run(_explain(args))) + "\n"
+    sys.stdout.buffer.write(text.encode())  # JSON is UTF-8, whatever the locale
+    sys.stdout.flush()
 
 
 async def _explain(args: argparse.Namespace) -> list[str]:

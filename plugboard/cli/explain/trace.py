@@ -12,7 +12,7 @@ from plugboard.cli.explain.masks import MASK, mask_address
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange, Span
 from plugboard.core.json import Json
-from plugboard.providers.call import USER_AGENT, UpstreamRequest, prepare
+from plugboard.providers.call import UpstreamRequest, prepare
 from plugboard.server.context import Handler, Stage, exchange_of
 from plugboard.server.gateway import Gateway
 from plugboard.wires.wire import Job
@@ -52,7 +52,7 @@ class Trace:
         provider = self._gateway.providers[exchange.target.model.provider]
         needs_key = provider.keys or provider.login or provider.problem
         self.upstream = prepare(provider, Job(exchange, request), MASK if needs_key else None)
-        self.upstream.headers.setdefault("user-agent", USER_AGENT)
+        self.upstream.headers = {**self._gateway.process.http.headers, **self.upstream.headers}
         mask_address(self.upstream, provider)
         self._record(exchange)
         # As if the caller had hung up, so that no stage has an answer to keep or an error to count.
@@ -71,6 +71,8 @@ class Trace:
             yield before.span, lines
 
     def _record(self, exchange: Exchange) -> None:
-        request = copy.deepcopy(exchange.request) if hasattr(exchange, "encoder") else None
+        request = self._states[-1].request if self._states else None
+        if hasattr(exchange, "encoder") and exchange.request != request:
+            request = copy.deepcopy(exchange.request)  # so that a change in place shows too
         sizes = len(exchange.filters), len(exchange.sources)
         self._states.append(_State(exchange.span, request, dict(exchange.headers), *sizes))
