@@ -60,6 +60,8 @@ class Gateways:
         """A task for each gateway, since a stage may have to stop in the task that started it."""
         try:
             async with open_gateway(settings, self._process) as gateway:
+                if opened.cancelled():  # the process was told to stop meanwhile
+                    return
                 self._prepare(gateway)
                 self._retired.set()
                 self.current, self._retired = gateway, asyncio.Event()

@@ -31,6 +31,10 @@ def app_table(name, limits):
     return f'[apps.{name}]\nkey = "{key_of(name)}"\nlimits = {{ {limits} }}\n'
 
 
+def redis_table(redis):
+    return f'[store]\nredis_url = "{redis.url}"\n'
+
+
 def ask(node, app, path="/v1/messages", **fields):
     """On a connection of its own, so that any worker may take it."""
     headers = {"x-api-key": key_of(app), "connection": "close"}
