@@ -28,7 +28,7 @@ def stage(gateway: Gateway) -> Stage:
 
     async def files(request: web.Request, handler: Handler) -> web.StreamResponse:
         exchange = exchange_of(request)
-        blocks = [
+        blocks = exchange.has_blocks(*_KINDS) and [
             block
             for block in walk(exchange.request["messages"])
             if block["type"] in _KINDS and block["source"]["type"] == "file"

@@ -1,5 +1,6 @@
 """Asks the model, and writes its answer in the caller's API: as a stream, whole, or as a count."""
 
+import asyncio
 from time import perf_counter
 
 from aiohttp import web
@@ -27,7 +28,9 @@ def stage(gateway: Gateway) -> Stage:
         exchange.note(target=exchange.target.id, wire=exchange.target.model.wire)
         async with AnswerSource(exchange, gateway.ask) as source:
             if exchange.streamed:
-                return await _relay(source, EventStream(request, exchange, gateway.settings.server))
+                out = EventStream(request, exchange, gateway)
+                # In a task of its own, a chunk does not have to wake every stage around this one.
+                return await asyncio.create_task(_relay(source, out))
             answer = Answer()
             async for events in source.batches:
                 answer.add(source.filtered(events))

@@ -12,6 +12,8 @@ from plugboard import (
     Variant,
     exchange_of,
     issued_by,
+    rewrite_blocks,
+    walk,
 )
 
 _RANKS = {"minimal": 1, "low": 2, "medium": 3, "high": 4, "thinking": 4, "xhigh": 5, "max": 6}
@@ -20,7 +22,8 @@ _MIN_BUDGET = 1024
 
 async def stage(request: web.Request, handler: Handler) -> web.StreamResponse:
     exchange = exchange_of(request)
-    _drop_foreign_thinking(exchange)
+    if exchange.has_blocks(*THINKING_KINDS):
+        _drop_foreign_thinking(exchange)
     mode = exchange.request.get("thinking", {}).get("type")
     is_asked = mode in ("enabled", "adaptive")
     wants_text = exchange.request.get("extras", {}).get("show_thinking", False)
@@ -116,17 +119,8 @@ def _may_start_thinking(turns: list[Json]) -> bool:
 
 
 def _drop_foreign_thinking(exchange: Exchange) -> None:
-    turns, target, dropped = list(exchange.request["messages"]), exchange.target, 0
-    for index, turn in enumerate(turns):
-        for block in turn["content"]:
-            if block["type"] in THINKING_KINDS:
-                blocks = turn["content"]
-                kept = [
-                    b for b in blocks if b["type"] not in THINKING_KINDS or issued_by(target, b)
-                ]
-                dropped += len(blocks) - len(kept)
-                turns[index] = turn | {"content": kept}
-                break
-    if dropped:
-        exchange.update(messages=turns)
-        exchange.note(blocks_dropped=dropped)
+    turns, target = exchange.request["messages"], exchange.target
+    thoughts = (block for block in walk(turns) if block["type"] in THINKING_KINDS)
+    if foreign := {id(block) for block in thoughts if not issued_by(target, block)}:
+        exchange.update(messages=rewrite_blocks(turns, lambda b: None if id(b) in foreign else b))
+        exchange.note(blocks_dropped=len(foreign))

@@ -42,7 +42,8 @@ def session_provider():
 def provider(session_provider):
     """The scripted provider, with nothing queued and nothing received."""
     session_provider.reset()
-    return session_provider
+    yield session_provider
+    session_provider.reset()
 
 
 def _launcher(tmp_path_factory, provider):

@@ -31,8 +31,8 @@ async def stage(options: FetchOptions) -> AsyncIterator[Stage]:
 
         async def media(request: web.Request, handler: Handler) -> web.StreamResponse:
             exchange = exchange_of(request)
-            if blocks := _media_blocks(exchange):
-                await _inline_urls(exchange, blocks, fetcher if options.fetch_urls else None)
+            if exchange.has_blocks(*_KINDS):
+                await _inline_urls(exchange, fetcher if options.fetch_urls else None)
                 await _fit_inputs(exchange)
             return await handler(request)
 
@@ -48,13 +48,14 @@ def _takes(exchange: Exchange, kind: str) -> bool:
     return inputs is None or ("image" if kind == "image" else "pdf") in inputs
 
 
-async def _inline_urls(exchange: Exchange, blocks: list[Json], fetcher: Fetcher | None) -> None:
+async def _inline_urls(exchange: Exchange, fetcher: Fetcher | None) -> None:
     model, messages = exchange.target.model, exchange.request["messages"]
 
     def needs_fetching(kind: str) -> bool:
         is_taken = _takes(exchange, kind)
         return kind not in model.profile.url_sources if is_taken else kind == "document"
 
+    blocks = _media_blocks(exchange)
     wanted = [b for b in blocks if b["source"]["type"] == "url" and needs_fetching(b["type"])]
     if wanted and fetcher is None:
         raise invalid(

@@ -21,6 +21,8 @@ from plugboard.server.serving import Service, serve
 from plugboard.settings import load_settings
 
 _SERVER_OPTIONS = ("host", "port", "workers")
+# A request's objects are freed by their counts. Python's 700 would search each large one in vain.
+_YOUNG_OBJECTS = 20_000
 _LIMITS_ARE_LOCAL = (
     "limits and budgets are counted on this machine alone; "
     "to share them with the other machines that use this database, set store.redis_url"
@@ -48,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
         read_settings = partial(load_settings, args.config, overrides)
         service = Service(settings, read_settings, listeners, partial(_announce, listeners.url))
         gc.freeze()  # what is imported stays for good, so collections need not look at it
+        gc.set_threshold(_YOUNG_OBJECTS)
         if settings.server.workers == 1:
             _run_process(service)
         else:

@@ -1,6 +1,6 @@
 """Reading and rewriting the content blocks of a request, without changing it in place."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from plugboard.core.json import Json
 
@@ -40,13 +40,15 @@ def inner_blocks(block: Json) -> list[Json]:
     return inner if type(inner) is list else []
 
 
-def walk(messages: list[Json]) -> Iterator[Json]:
+def walk(messages: list[Json]) -> list[Json]:
     """Every block of every turn, each followed by those inside it."""
+    blocks = []
     for message in messages:
         for block in message["content"]:
-            yield block
-            if block["type"] in _HOLDERS and (inner := inner_blocks(block)):
-                yield from walk([{"content": inner}])
+            blocks.append(block)
+            if block["type"] in _HOLDERS and type(block.get("content")) is not str:
+                blocks += walk([{"content": inner_blocks(block)}])
+    return blocks
 
 
 def rewrite_blocks(messages: list[Json], change: Change) -> list[Json]:

@@ -1,16 +1,17 @@
 """One request on its way through the chain: what every stage reads and adds to."""
 
 import hashlib
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from operator import itemgetter
+from random import getrandbits
 from typing import Any
 
 from plugboard.core import json
 from plugboard.core.app import App
-from plugboard.core.content import as_blocks
+from plugboard.core.content import as_blocks, walk
 from plugboard.core.errors import ApiError
 from plugboard.core.events import Filter, Source, Usage
 from plugboard.core.front import Encoder, Front
@@ -24,7 +25,7 @@ _DEFAULT_REASONING = Reasoning()
 
 def new_id(prefix: str) -> str:
     """Ids sort by time, so that new rows share their index pages in the store."""
-    return f"{prefix}{time.time_ns() >> 20:011x}{os.urandom(8).hex()}"
+    return f"{prefix}{time.time_ns() >> 20:011x}{getrandbits(64):016x}"
 
 
 @dataclass(slots=True)
@@ -42,7 +43,7 @@ class Span:
 
     @property
     def own_ms(self) -> float:
-        return round(((self.seconds or 0) - self.inner_seconds) * 1000, 3)
+        return ((self.seconds or 0) - self.inner_seconds) * 1e6 // 1 / 1000  # `round` is slow
 
 
 @dataclass(slots=True)
@@ -87,6 +88,7 @@ class Exchange:
         self.router: Callable[[str, App], Route] | None = None
         self._request: Json | None = None
         self._conversation: str | None = None
+        self._kinds: set[str] | None = None
 
         self.headers: dict[str, str] = {}  # of the response
         self.filters: list[tuple[Span, Filter]] = []  # each with the stage that added it
@@ -128,9 +130,11 @@ class Exchange:
         if isinstance(system := request.get("system"), str):
             request = request | {"system": as_blocks(system)}
         turns = request["messages"]
-        if turns is not before.get("messages") and any(type(t["content"]) is str for t in turns):
-            turns = [turn | {"content": as_blocks(turn["content"])} for turn in turns]
-            request = request | {"messages": turns}
+        if turns is not before.get("messages"):
+            self._kinds = None
+            if str in map(type, map(itemgetter("content"), turns)):
+                turns = [turn | {"content": as_blocks(turn["content"])} for turn in turns]
+                request = request | {"messages": turns}
         self._request = request
         if self.router and request["model"] != before["model"]:
             self.follow(self.router)
@@ -138,6 +142,12 @@ class Exchange:
     def update(self, **fields: Any) -> None:
         """Replace some fields of the request. None removes one."""
         self.request = {k: v for k, v in (self.request | fields).items() if v is not None}
+
+    def has_blocks(self, *kinds: str) -> bool:
+        """Whether any turn holds a block of these types. Cheaper than a look of one's own."""
+        if self._kinds is None:
+            self._kinds = set(map(itemgetter("type"), walk(self.request["messages"])))
+        return not self._kinds.isdisjoint(kinds)
 
     def follow(self, router: Callable[[str, App], Route]) -> None:
         """Resolve the model now, and again whenever a stage changes it."""
@@ -175,16 +185,16 @@ class Exchange:
         try:
             yield
         except Exception:
-            self._request, self.route, self.headers = request, route, headers
+            self._request, self.route, self.headers, self._kinds = request, route, headers, None
             del self.filters[filters:], self.sources[sources:]
             raise
 
     def release(self) -> None:
         """Break the cycles through closures and tracebacks, so a large request is freed at once."""
-        for error in (self.raised[0], self.error, *(call.error for call in self.calls)):
+        for error in (self.raised[0], self.error, *[call.error for call in self.calls]):
             if error:
                 error.__traceback__ = error.__context__ = None
-        self.filters, self.sources, self.end_callbacks, self.raised = [], [], [], (None, "")
+        self.filters, self.sources, self.end_callbacks = [], [], []
 
     @property
     def usage(self) -> Usage | None:

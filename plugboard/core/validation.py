@@ -19,7 +19,7 @@ ByType = Field(discriminator="type")
 
 def check(schema: TypeAdapter[Any], body: Json) -> None:
     try:
-        schema.validate_python(body)
+        schema.validator.validate_python(body)
     except ValidationError as error:
         # Each arm of a union complains. The one that got furthest is the one that was meant.
         complaints = [_located(body, details) for details in error.errors(include_url=False)]
@@ -30,11 +30,12 @@ def check(schema: TypeAdapter[Any], body: Json) -> None:
         raise _refusal(path, problem) from None
 
 
-def drop_nulls(holder: Json) -> None:
+def drop_nulls(*holders: Json) -> None:
     """An explicit null means absent. For a parser's own body, before any stage sees it."""
-    if None in holder.values():
-        for key in [key for key, value in holder.items() if value is None]:
-            del holder[key]
+    for holder in holders:
+        if None in holder.values():
+            for key in [key for key, value in holder.items() if value is None]:
+                del holder[key]
 
 
 def _refusal(path: list[str], problem: str) -> ApiError:

@@ -4,6 +4,7 @@ import asyncio
 import email.utils
 import re
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -106,7 +107,7 @@ async def ask(
     try:
         while not out.finished:
             if upstream:
-                async with watchdog:
+                with watchdog:
                     response = await _post(http, upstream, proxy_for(job.model.base_url))
                 upstream = None  # a long stream need not keep it
                 content, headers = watchdog.watch(response.content), response.headers
@@ -114,6 +115,8 @@ async def ask(
                 if response.status != 200:
                     raise await _refusal(provider, response, key)
                 record.accepted = True
+            if len(waiting := content._buffer) > 2:  # aiohttp would take them out one by one
+                content._buffer = deque([b"".join(waiting)])
             if chunk := await content.readany():
                 watchdog.reads += 1
                 reader.feed(chunk)

@@ -2,6 +2,7 @@
 
 import os
 from collections import ChainMap
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -43,6 +44,7 @@ class Provider:
         self._preset_id, self._snapshot = settings.preset or id, snapshot
         self._variables = ChainMap(settings.variables, os.environ)
         self._listed: dict[str, Json] | None = None
+        self.on_new_list: Callable[[], None] = lambda: None
         self.base_url = settings.base_url or self._address(preset.base_url or "")
         self.model = lru_cache(_CACHED)(self._model)
         self.endpoint = lru_cache(_CACHED)(self._endpoint)
@@ -68,6 +70,7 @@ class Provider:
         if listed != self._listed:
             self._listed = listed
             self.model.cache_clear()
+            self.on_new_list()
 
     async def key(self, index: int) -> str | None:
         if self.problem:

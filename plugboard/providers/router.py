@@ -15,6 +15,7 @@ from plugboard.settings import Settings
 from plugboard.settings.loader import suggestion
 
 _MAX_NAME = 1024
+_REMEMBERED = 256  # routes
 _AGENT = "agent/"
 # How old a provider's own list may be, in seconds.
 _FOR_LISTING, _FOR_ROUTING = 5, 600
@@ -27,6 +28,7 @@ class Router:
         self, settings: Settings, providers: dict[str, Provider], snapshot: Snapshot
     ) -> None:
         self._settings, self._providers, self._snapshot = settings, providers, snapshot
+        self._routes: dict[object, Route] = {}
         self._aliases = dict(settings.aliases)
         self._personas: dict[str, Persona] = {}
         agents = {_AGENT + name: agent for name, agent in settings.agents.items()}
@@ -39,11 +41,21 @@ class Router:
         self._patterns = sorted((n for n in self._aliases if "*" in n), key=len, reverse=True)
         for name in self._aliases:
             self._check_alias(name)
+        for provider in providers.values():
+            provider.on_new_list = self._routes.clear
         self._listings = {id: Listing(p) for id, p in providers.items() if _lists_models(p)}
         self.learns = any(providers[id].preset.routes_by_list for id in self._listings)
 
     def resolve(self, name: str, app: App) -> Route:
         """Raises the same 404 for a model that does not exist and one that the app may not use."""
+        asked = name, app.name, app.allowed_models, app.key
+        if (route := self._routes.get(asked)) is None:
+            if len(self._routes) >= _REMEMBERED:
+                self._routes.clear()
+            route = self._routes[asked] = self._route(name, app)
+        return route
+
+    def _route(self, name: str, app: App) -> Route:
         paths, targets, failure = self._usable(name, app), {}, None
         for path in paths:
             try:

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from types import TracebackType
 
 import aiohttp
 
@@ -22,31 +21,23 @@ class Watchdog:
         self._started = self._heard = time.monotonic()
         self._first_output = exchange.first_output_timeout
         self._content: aiohttp.StreamReader | None = None
+        self._waiting: asyncio.Task[object] | None = None  # for the headers
         self._error: ApiError | None = None
         self._wind(self._first_output or silence)
 
-    async def __aenter__(self) -> None:
+    def __enter__(self) -> None:
         if self._error:
             raise self._error
-        self._waiting, self._content = asyncio.timeout(None), None
-        await self._waiting.__aenter__()
+        self._waiting, self._content = asyncio.current_task(), None
 
-    async def __aexit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
-        try:
-            await self._waiting.__aexit__(kind, error, traceback)
-        except TimeoutError as expired:
-            raise self._error or expired from None
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        task, self._waiting = self._waiting, None
+        if task and self._error and not task.uncancel():  # else the caller has hung up too
+            raise self._error from None
 
     def watch(self, content: aiohttp.StreamReader) -> aiohttp.StreamReader:
         self._content = content
         self.reads += 1
-        if self._error:  # it ran out just as the headers came
-            raise self._error
         return content
 
     def stop(self) -> None:
@@ -70,7 +61,7 @@ class Watchdog:
             return
         problem = f"the provider {problem}"
         self._error = ApiError(504, problem, fault=Fault.TIMEOUT, reason=problem)
-        if self._content is None:
-            self._waiting.reschedule(0)
-        else:
+        if self._waiting:
+            self._waiting.cancel()
+        elif self._content:
             self._content.set_exception(self._error)

@@ -1,7 +1,6 @@
 """The answer's events as the stages want them: through their sources, then their filters."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from time import perf_counter
 
@@ -62,10 +61,7 @@ class AnswerSource:
         return self
 
     async def __aexit__(self, *error: object) -> None:
-        async with AsyncExitStack() as closing:  # all of them, even if one fails
-            for batches in reversed(self._opened):
-                if close := getattr(batches, "aclose", None):
-                    closing.push_async_callback(close)
+        await _close_all(iter(self._opened))
         if error[0] is None:
             for owner, _ in self._filters:
                 owner.check_finished()
@@ -97,6 +93,16 @@ class AnswerSource:
             owner.check_finished()
 
         return self._kept(batches(_OnBehalf(self.exchange, span)))
+
+
+async def _close_all(opened: Iterator[Batches]) -> None:
+    for batches in opened:
+        try:
+            if close := getattr(batches, "aclose", None):
+                await close()
+        except BaseException:
+            await _close_all(opened)  # the rest, even so
+            raise
 
 
 def _just_ask(request: Json, ask: Ask) -> Batches:

@@ -18,10 +18,12 @@ from plugboard.server.endpoint import GATEWAY, Endpoint, speaks_anthropic
 from plugboard.server.gateway import Gateway
 from plugboard.server.logs import log_crash
 from plugboard.server.peers import find_client
+from plugboard.server.reports import tell
 from plugboard.server.routes import ENDPOINTS
-from plugboard.server.sse import STREAM, response_headers
+from plugboard.server.sse import STREAM, add_headers
 
 HUNG_UP = 499
+_LARGE_BYTES = 2**16
 
 
 def build_app(current: Callable[[], Gateway]) -> web.Application:
@@ -59,6 +61,7 @@ async def _serve(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> 
     if endpoint.handler is None:
         handler = gateway.chain.run
     else:
+        gateway.process.reports.flush()  # it may ask about the request just before it
         handler = gateway.chain.guarding(endpoint.handler) if endpoint.scope else endpoint.handler
     try:
         try:
@@ -69,19 +72,21 @@ async def _serve(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> 
             response, error = _failed(request, exchange, failure)
         if exchange.committed:
             exchange.status = 200
-            await request[STREAM].end(error)
-            return request[STREAM]
-        if not response.prepared:
-            response.headers.update(response_headers(exchange))
-        exchange.status, exchange.error = response.status, error
+            await (response := request[STREAM]).end(error)
+        else:
+            if not response.prepared:
+                add_headers(response, exchange, is_last=gateway.process.draining)
+            exchange.status, exchange.error = response.status, error
         return response
     except asyncio.CancelledError:
         exchange.status = HUNG_UP
         raise
     finally:
-        if stream := request.pop(STREAM, None):
+        if exchange.committed and (stream := request.pop(STREAM, None)):
             stream.release()
         _close(gateway, exchange, is_logged=bool(endpoint.scope) or endpoint.method == "*")
+        if request.content.total_bytes > _LARGE_BYTES:  # so that it is freed now
+            gateway.process.reports.flush()
 
 
 def _open(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> Exchange:
@@ -112,14 +117,11 @@ def _close(gateway: Gateway, exchange: Exchange, *, is_logged: bool) -> None:
     gateway.in_flight -= 1
     del process.live[exchange.id]
     process.bodies.release(exchange.id)
-    is_logged = is_logged and not (exchange.quiet and exchange.error is None)
-    observers = (gateway.log.close, *process.observers) if is_logged else ()
-    for observe in (*exchange.end_callbacks, *observers):
-        try:
-            observe(exchange)
-        except Exception as error:
-            log_crash(exchange.id, "", error)
+    for callback in exchange.end_callbacks:
+        tell(callback, exchange)
     exchange.release()
+    if is_logged and not (exchange.quiet and exchange.error is None):
+        process.reports.add(gateway.log.close, exchange)
 
 
 def _failed(

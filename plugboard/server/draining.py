@@ -45,11 +45,6 @@ class Drain:
 
         return run
 
-    async def on_prepare(self, request: web.Request, response: web.StreamResponse) -> None:
-        if self._process.draining:  # so that the client's next request goes to another node
-            response.force_close()
-            response.headers["connection"] = "close"
-
     async def run(self, runner: web.AppRunner, settings: ServerSettings) -> None:
         """In place of aiohttp's, which stops reading bodies that are still arriving."""
         self._process.draining = True

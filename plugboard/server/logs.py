@@ -2,11 +2,11 @@
 
 import time
 import traceback
-from datetime import UTC, datetime
+from functools import lru_cache
 
 from plugboard.core.exchange import Exchange, Span
 from plugboard.core.json import Json
-from plugboard.server.logsink import LEVELS, logger
+from plugboard.server.logsink import LEVELS, write
 from plugboard.settings.server import LogSettings
 
 _HOLD_SECONDS = 0.25
@@ -21,42 +21,55 @@ class RequestLog:
     def __init__(self, settings: LogSettings) -> None:
         self._threshold = LEVELS[settings.level]
         self._stage_thresholds = {name: LEVELS[level] for name, level in settings.stages.items()}
+        self._has_levels = bool(settings.stages) or self._threshold > LEVELS["info"]
 
     def catch_up(self, exchange: Exchange) -> None:
         if time.perf_counter() - exchange.started > _HOLD_SECONDS and not exchange.quiet:
-            self._stages(exchange, len(exchange.spans) - 1, _now())
+            write(self._stages(exchange, len(exchange.spans) - 1, _stamp(time.time())))
 
     def close(self, exchange: Exchange) -> None:
-        now, error = _now(), exchange.error
-        self._stages(exchange, len(exchange.spans), now)
+        error, was_long = exchange.error, exchange.logged_spans
+        now = _stamp(exchange.started_at + (exchange.seconds or 0))
+        lines = self._stages(exchange, len(exchange.spans), now)
         level = "info" if error is None else "error" if error.status >= 500 else "warning"
         if LEVELS[level] >= self._threshold:
-            logger.msg("request", level=level, time=now, **_summary(exchange))
+            lines.append({"event": "request", "level": level, "time": now} | _summary(exchange))
+            if was_long and (way_out := _way_out(exchange.spans)):
+                lines[-1]["way_out"] = way_out
+        write(lines)
 
-    def _stages(self, exchange: Exchange, end: int, now: str) -> None:
-        spans = exchange.spans
+    def _stages(self, exchange: Exchange, end: int, now: str) -> list[Json]:
+        lines, spans, request_id = [], exchange.spans, exchange.id
         for index in range(exchange.logged_spans, end):
             span = spans[index]
-            level = "warning" if span.failed else "info"
-            if LEVELS[level] >= self._stage_thresholds.get(span.stage, self._threshold):
-                if span.seconds is None:
-                    ms = _way_in(span, spans[index + 1])
-                    span.logged_early = span.notes, ms
-                else:
-                    ms = span.own_ms
-                line = {"stage": span.stage, "request_id": exchange.id, "ms": ms}
-                if span.attempt:
-                    line["attempt"] = span.attempt
-                if span.failed:
-                    line["error"] = span.failed
-                line["level"], line["time"] = level, now
-                logger.msg("stage", **(span.notes | line if span.notes else line))
+            if span.seconds is None:
+                ms = _way_in(span, spans[index + 1])
+                span.logged_early = span.notes, ms
+            else:
+                ms = span.own_ms
+            line: Json = {
+                "event": "stage",
+                "level": "warning" if span.failed else "info",
+                "time": now,
+                "stage": span.stage,
+                "request_id": request_id,
+                "ms": ms,
+            }
+            if span.attempt:
+                line["attempt"] = span.attempt
+            if span.failed:
+                line["error"] = span.failed
+            lines.append({**line, **span.notes, **line} if span.notes else line)
         exchange.logged_spans = max(end, exchange.logged_spans)
+        return list(filter(self._is_wanted, lines)) if self._has_levels else lines
+
+    def _is_wanted(self, line: Json) -> bool:
+        return LEVELS[line["level"]] >= self._stage_thresholds.get(line["stage"], self._threshold)
 
 
 def log_event(level: str, event: str, **fields: object) -> None:
     """Something that is not about one request, such as a reload."""
-    logger.msg(event, level=level, time=_now(), **fields)
+    write([{"event": event, "level": level, "time": _stamp(time.time()), **fields}])
 
 
 def log_crash(request_id: str | None, stage: str, error: BaseException) -> None:
@@ -68,8 +81,14 @@ def log_crash(request_id: str | None, stage: str, error: BaseException) -> None:
     log_event("error", "crash", **fields, frames=frames[-6:])
 
 
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
+def _stamp(moment: float) -> str:
+    seconds, milliseconds = divmod(int(moment * 1000), 1000)
+    return f"{_to_the_second(seconds)}.{milliseconds:03}+00:00"
+
+
+@lru_cache(maxsize=1)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def _way_in(span: Span, following: Span) -> float:
@@ -110,8 +129,6 @@ def _summary(exchange: Exchange) -> Json:
             line["provider_request_id"] = ascii(call.request_id[:200])[1:-1]
         if usage := exchange.usage:
             line |= usage.counts()
-    if way_out := _way_out(exchange.spans):
-        line["way_out"] = way_out
     if error := exchange.error:
         details = {"fault": error.fault, "param": error.param, "reason": error.reason}
         line["error"] = error.type

@@ -1,5 +1,4 @@
-"""Where log lines go: rendered by structlog, then written by a thread, so a stalled reader
-never stalls a request."""
+"""Where log lines go. A thread writes them, so a stalled reader never stalls a request."""
 
 import logging
 import os
@@ -7,54 +6,28 @@ import select
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import orjson
 import structlog
-from structlog.typing import EventDict
+
+from plugboard.core.json import Json
 
 LEVELS = {"debug": 10, "info": 20, "warning": 30, "error": 40, "off": 100}
 
-_MAX_WAITING_LINES = 50_000  # about 10 MB; past that the oldest are dropped
+_MAX_WAITING = 3000  # requests' worth, about 10 MB; past that the oldest are dropped
 _FLUSH_SECONDS = 0.1
 _LAST_FLUSH_SECONDS = 2
 
 
-class _Sink:
-    def __init__(self) -> None:
-        self.lines: deque[bytes] = deque(maxlen=_MAX_WAITING_LINES)
-        self.msg = self.lines.append
-
-    def write_until(self, stop: threading.Event, shared: bool) -> None:
-        while not stop.wait(_FLUSH_SECONDS):
-            self._flush(shared)
-        self._flush(shared)
-
-    def _flush(self, shared: bool) -> None:
-        waiting = len(self.lines)
-        data = b"".join([self.lines.popleft() for _ in range(waiting)])
-        if waiting == _MAX_WAITING_LINES:
-            logger.msg("log lines were dropped: the reader is too slow", level="warning")
-        start = 0
-        try:
-            while start < len(data):
-                # Only a short write to a pipe is safe from being mixed with another worker's.
-                end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 if shared else len(data)
-                end = end or data.index(b"\n", start) + 1
-                select.select([], [1], [])
-                start += os.write(1, memoryview(data)[start:end])
-        except OSError:  # the reader has gone, or the disk is full; serving matters more
-            return
-
-
-def _as_json(_logger: object, _method: str, line: EventDict) -> bytes:
+def _as_json(lines: list[Json]) -> list[bytes]:
     try:
-        return orjson.dumps(line, default=str, option=orjson.OPT_APPEND_NEWLINE)
+        return list(map(orjson.dumps, lines))
     except TypeError:  # a lone surrogate from a request line, or a stage's odd note
-        plain = {name: _writable(value) for name, value in line.items()}
-        return orjson.dumps(plain, default=str, option=orjson.OPT_APPEND_NEWLINE)
+        plain = ({name: _writable(value) for name, value in line.items()} for line in lines)
+        return [orjson.dumps(line, default=str) for line in plain]
 
 
 def _writable(value: object) -> object:
@@ -72,50 +45,79 @@ class _ForTerminal:
             colors=colors, timestamp_key="time", pad_event_to=10, sort_keys=False
         )
 
-    def __call__(self, _logger: Any, method: str, line: EventDict) -> bytes:
+    def __call__(self, lines: list[Json]) -> list[bytes]:
+        return [self._render(None, "", self._tidied(line)).encode() for line in lines]
+
+    @staticmethod
+    def _tidied(line: Json) -> Json:
         line["event"], line["time"] = line.pop("stage", line["event"]), line.get("time", "")[11:23]
-        safe = {k: ascii(v) if not str(v).isprintable() else v for k, v in line.items()}
-        return self._render(_logger, method, safe).encode() + b"\n"
+        return {k: v if str(v).isprintable() else ascii(v) for k, v in line.items()}
 
 
-class _Logger(structlog.BoundLoggerBase):
-    def msg(self, event: str, /, **fields: Any) -> None:
-        line: Any = {"event": event, **fields}
-        line["event"] = event  # a stage may have a note of that name
-        for processor in self._processors:
-            line = processor(self._logger, "msg", line)
-        self._logger.msg(line)
+class _Sink:
+    def __init__(self) -> None:
+        self.render: Callable[[list[Json]], list[bytes]] = _as_json
+        self._waiting: deque[bytes] = deque(maxlen=_MAX_WAITING)
+
+    def write(self, lines: list[Json]) -> None:
+        """One call for all of a request's lines costs a third of a call for each."""
+        if lines:
+            self._waiting.append(b"\n".join([*self.render(lines), b""]))
+
+    def write_until(self, stop: threading.Event, shared: bool) -> None:
+        while not stop.wait(_FLUSH_SECONDS):
+            self._flush(shared)
+        self._flush(shared)
+
+    def _flush(self, shared: bool) -> None:
+        waiting = len(self._waiting)
+        data = b"".join([self._waiting.popleft() for _ in range(waiting)])
+        if waiting == _MAX_WAITING:
+            write([{"event": "log lines were dropped: the reader is too slow", "level": "warning"}])
+        start = 0
+        try:
+            while start < len(data):
+                # Only a short write to a pipe is safe from being mixed with another worker's.
+                end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 if shared else len(data)
+                end = end or data.index(b"\n", start) + 1
+                select.select([], [1], [])
+                start += os.write(1, memoryview(data)[start:end])
+        except OSError:  # the reader has gone, or the disk is full; serving matters more
+            return
+
+
+class _StructlogOutput:
+    """The end of structlog's processors, for a stage's own `structlog.get_logger()`."""
+
+    def __getattr__(self, level: str) -> Callable[..., None]:
+        return lambda **line: write([line])
 
 
 class _LibraryHandler(logging.Handler):
     """aiohttp and asyncio quote raw requests in their exceptions, so only the type is kept."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        fields = {"level": record.levelname.lower(), "logger": record.name}
+        fields = {"logger": record.name}
         if record.exc_info and record.exc_info[0]:
             fields["exception"] = record.exc_info[0].__name__
-        logger.msg(record.getMessage().partition("\n")[0], **fields)
+        structlog.get_logger().log(record.levelno, record.getMessage().partition("\n")[0], **fields)
 
 
 _sink = _Sink()
-_processors: list[Any] = [_as_json]
-logger = _Logger(_sink, _processors, {})
+write = _sink.write
 
 
 @contextmanager
 def writing_logs(*, shared: bool = False) -> Iterator[None]:
     """Write to standard output. `shared` says that other processes write there too."""
     if sys.stdout.isatty():
-        _processors[:] = [_ForTerminal()]
-    # A stage's own `structlog.get_logger()` joins the same stream.
-    stamps: list[Any] = [
+        _sink.render = _ForTerminal()
+    processors: list[Any] = [
         structlog.processors.add_log_level,
         structlog.processors.TimeStamper("iso", key="time"),
+        structlog.processors.format_exc_info,
     ]
-    structlog.configure(
-        processors=[*stamps, structlog.processors.format_exc_info, *_processors],
-        logger_factory=lambda *_: _AnyLevel(),
-    )
+    structlog.configure(processors=processors, logger_factory=lambda *_: _StructlogOutput())
     logging.basicConfig(handlers=[_LibraryHandler()], force=True)
     stop = threading.Event()
     writer = threading.Thread(target=_sink.write_until, args=(stop, shared), daemon=True)
@@ -125,8 +127,3 @@ def writing_logs(*, shared: bool = False) -> Iterator[None]:
     finally:
         stop.set()
         writer.join(_LAST_FLUSH_SECONDS)
-
-
-class _AnyLevel:
-    def __getattr__(self, level: str) -> Any:
-        return _sink.msg

@@ -1,6 +1,6 @@
 """What lasts as long as the process, across reloads of the config."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,6 +12,7 @@ from plugboard.core.exchange import Exchange
 from plugboard.providers.call import open_session
 from plugboard.server.body import BodyBudget
 from plugboard.server.logs import log_event
+from plugboard.server.reports import Reports
 from plugboard.settings import Settings
 from plugboard.store import Store
 from plugboard.store.counters import Counters
@@ -24,8 +25,7 @@ class Process:
     counters: Counters
     bodies: BodyBudget = field(default_factory=BodyBudget)
     live: dict[str, Exchange] = field(default_factory=dict)  # by request id
-    # Each is called once for every request that ends, and must not block.
-    observers: list[Callable[[Exchange], None]] = field(default_factory=list)
+    reports: Reports = field(default_factory=Reports)
     # For a stage or an endpoint to keep something through a reload, under a key of its own.
     state: dict[str, Any] = field(default_factory=dict)
     draining: bool = False

@@ -2,26 +2,37 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from importlib import import_module
-from pkgutil import iter_modules
 
-from plugboard.server import endpoints
-from plugboard.server.endpoint import Endpoint
+from plugboard.server.endpoints import (
+    dashboard,
+    files,
+    health,
+    inference,
+    metrics,
+    models,
+    receipts,
+    traces,
+)
 from plugboard.server.process import Process
 from plugboard.settings import Settings
 
-_MODULES = [
-    import_module(f"{endpoints.__name__}.{m.name}") for m in iter_modules(endpoints.__path__)
+ENDPOINTS = [
+    *inference.ENDPOINTS,
+    *models.ENDPOINTS,
+    *files.ENDPOINTS,
+    *receipts.ENDPOINTS,
+    *health.ENDPOINTS,
+    *metrics.ENDPOINTS,
+    *dashboard.ENDPOINTS,
 ]
-
-ENDPOINTS: list[Endpoint] = [e for module in _MODULES for e in getattr(module, "ENDPOINTS", ())]
+_LIFESPANS = (dashboard.lifespan, metrics.lifespan, receipts.lifespan, traces.lifespan)
 
 
 @asynccontextmanager
 async def open_endpoints(settings: Settings, process: Process) -> AsyncIterator[None]:
-    """Runs the `lifespan` of each module that has one, for as long as the process serves."""
+    """Starts what the endpoints need for as long as the process serves."""
     async with AsyncExitStack() as stack:
-        for module in _MODULES:
-            if hasattr(module, "lifespan"):
-                await stack.enter_async_context(module.lifespan(settings, process))
+        for lifespan in _LIFESPANS:
+            await stack.enter_async_context(lifespan(settings, process))
+        stack.callback(process.reports.flush)
         yield

@@ -84,7 +84,7 @@ async def _serve(service: Service, orders: _Orders, serving: asyncio.Event) -> N
             open_endpoints(service.settings, process),
             open_gateways(service.settings, process, prepare) as gateways,
         ):
-            runner = await _start(service.listeners, gateways, drain)
+            runner = await _start(service.listeners, gateways)
             ticker = asyncio.create_task(_log_long_requests(process, gateways))
             reloader = asyncio.create_task(_reload_on(orders.reload, service, gateways))
             try:
@@ -98,11 +98,9 @@ async def _serve(service: Service, orders: _Orders, serving: asyncio.Event) -> N
                 ticker.cancel()
 
 
-async def _start(listeners: Listeners, gateways: Gateways, drain: Drain) -> web.AppRunner:
-    app = build_app(lambda: gateways.current)
-    app.on_response_prepare.append(drain.on_prepare)
+async def _start(listeners: Listeners, gateways: Gateways) -> web.AppRunner:
     runner = web.AppRunner(
-        app,
+        build_app(lambda: gateways.current),
         access_log=None,
         handler_cancellation=True,
         keepalive_timeout=_IDLE_SECONDS,

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 from aiohttp_sse import EventSourceResponse
@@ -10,7 +11,9 @@ from aiohttp_sse import EventSourceResponse
 from plugboard.core.errors import ApiError
 from plugboard.core.events import Event, Finish
 from plugboard.core.exchange import Exchange
-from plugboard.settings.server import ServerSettings
+
+if TYPE_CHECKING:
+    from plugboard.server.gateway import Gateway
 
 
 class EventStream(EventSourceResponse):
@@ -20,15 +23,18 @@ class EventStream(EventSourceResponse):
     that fails on the way out still fails the request.
     """
 
-    def __init__(self, request: web.Request, exchange: Exchange, settings: ServerSettings) -> None:
+    _send_headers_immediately = False  # they go out in one packet with the first frames
+
+    def __init__(self, request: web.Request, exchange: Exchange, gateway: "Gateway") -> None:
+        settings = gateway.settings.server
         super().__init__(
             sep="\n",
             allow_all_methods=True,
-            send_timeout=settings.send_timeout,
+            send_timeout=None,  # the listener has it, for whole answers too
             ping_interval=settings.ping_interval,
         )
         self._request, self._exchange, self._encoder = request, exchange, exchange.encoder
-        self._settings = settings
+        self._settings, self._process = settings, gateway.process
         self.finish: Finish | None = None
         self._last_write = 0.0
         self._writing = False
@@ -44,7 +50,7 @@ class EventStream(EventSourceResponse):
         if events and type(last := events[-1]) is Finish:
             events, self.finish = events[:-1], last
         self._writing = True
-        await self.write(frames + self._encoder.encode(events))
+        await self._writer.write(frames + self._encoder.encode(events))
         self._writing, self._last_write = False, time.monotonic()
 
     def stop_waiting(self) -> None:
@@ -73,8 +79,10 @@ class EventStream(EventSourceResponse):
     async def _commit(self) -> bytes:
         self._timer.cancel()
         self._exchange.committed, self._request[STREAM] = True, self
-        self.headers.update(response_headers(self._exchange))
-        await self.prepare(self._request)
+        add_headers(self, self._exchange, is_last=self._process.draining)
+        writer = await self.prepare(self._request)
+        assert writer
+        self._writer = writer
         return self._encoder.opening()
 
     def _commit_late(self) -> None:
@@ -103,6 +111,11 @@ class EventStream(EventSourceResponse):
 STREAM = web.RequestKey("plugboard.stream", EventStream)  # set at the commit
 
 
-def response_headers(exchange: Exchange) -> dict[str, str]:
-    ids = dict.fromkeys(("request-id", "x-request-id", "x-plugboard-session"), exchange.id)
-    return exchange.headers | ids
+def add_headers(response: web.StreamResponse, exchange: Exchange, *, is_last: bool) -> None:
+    """`is_last` closes the connection, so that the client's next request goes to another node."""
+    headers = response.headers
+    headers.update(exchange.headers)
+    headers["request-id"] = headers["x-request-id"] = headers["x-plugboard-session"] = exchange.id
+    if is_last:
+        response.force_close()
+        headers["connection"] = "close"

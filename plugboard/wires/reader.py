@@ -1,5 +1,8 @@
 """Reads a provider's 200 answer, whether it is a stream or one JSON value."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from plugboard.core import json
 from plugboard.core.errors import ApiError, Fault, bad_answer
 from plugboard.core.json import Json
@@ -33,7 +36,7 @@ class AnswerReader:
                 self._framer = SseFramer()
         if self._framer:
             try:
-                self._decode(self._framer.feed(chunk))
+                self._decode(self._parsed(self._framer.feed(chunk)))
             except _MISSHAPEN as error:
                 raise bad_answer(_NOT_ITS_API) from error
             return
@@ -61,23 +64,37 @@ class AnswerReader:
             problem = "the provider's stream ended before the answer was complete"
             raise ApiError(502, problem, fault=Fault.OUTAGE, reason=problem)
 
-    def _decode(self, events: list[bytes]) -> None:
-        out, decode, call_mark = self._out, self._decoder.event, self._decoder.call_mark
+    def _decode(self, payloads: Iterable[Any]) -> None:
+        out, decode = self._out, self._decoder.event
         try:
-            for data in events:
+            for payload in payloads:
+                if type(payload) is bytes:
+                    self._not_json(payload.strip())
+                elif payload.get("error"):
+                    raise classify(None, payload)
+                else:
+                    decode(payload)
                 if out.finished:
                     return
-                self._saw_event = True
-                try:
-                    payload = (json.loads_chunk if data.find(call_mark) < 0 else json.loads)(data)
-                except ValueError:
-                    self._not_json(data.strip())
-                    continue
-                if payload.get("error"):
-                    raise classify(None, payload)
-                decode(payload)
         finally:
             self._decoder.caught_up()
+
+    def _parsed(self, events: list[bytes]) -> list[Any]:
+        """Each event's JSON, or its bytes where it has none."""
+        self._saw_event = self._saw_event or bool(events)
+        if len(events) > 2:  # one parse is cheaper than many; the last may be `[DONE]`
+            together = self._parse(b"[%b]" % b",".join(events[:-1]))
+            if type(together) is list and len(together) == len(events) - 1:
+                return [*together, self._parse(events[-1])]
+        return list(map(self._parse, events))
+
+    def _parse(self, data: bytes) -> Any:
+        if data.endswith(b"[DONE]"):  # a failed parse is slow
+            return data
+        try:
+            return json.loads(data) if self._decoder.call_mark in data else json.loads_chunk(data)
+        except ValueError:
+            return data
 
     def _not_json(self, data: bytes) -> None:
         if data == b"[DONE]":
@@ -88,7 +105,7 @@ class AnswerReader:
             raise bad_answer("the provider sent an event that is not valid JSON")
 
     def _decode_last(self, framer: SseFramer) -> None:
-        self._decode(framer.close())
+        self._decode(self._parsed(framer.close()))
         if not self._out.finished and framer.stray.lstrip().startswith(b"{"):
             raise classify(None, framer.stray)
 
@@ -96,7 +113,7 @@ class AnswerReader:
         self._saw_event = True
         answer = json.loads(bytes(self._whole))
         if isinstance(answer, list):  # a stream without SSE framing, as Gemini's can be
-            self._decode([json.dumps(payload) for payload in answer])
+            self._decode(answer)
         elif answer.get("error") or (answer.keys().isdisjoint(_ANSWERS) and states_error(answer)):
             raise classify(None, answer)
         else:

@@ -1,5 +1,7 @@
 """Token counts, from wherever each OpenAI-compatible server puts them."""
 
+from typing import Any
+
 from plugboard.core.events import Usage
 from plugboard.core.json import Json
 from plugboard.wires.history import count
@@ -33,9 +35,9 @@ def _is_estimate(reasoning: int, output: int) -> bool:
     return reasoning <= output * 1.2
 
 
-def _first(names: tuple[str, ...], *holders: object) -> int:
+def _first(names: tuple[str, ...], *holders: Any) -> int:
     for holder in holders:
-        for name in names:
-            if isinstance(holder, dict) and name in holder and (tokens := count(holder[name])):
+        for name in names if isinstance(holder, dict) else ():
+            if name in holder and (tokens := count(holder[name])):
                 return tokens
     return 0

@@ -130,11 +130,14 @@ class Provider:
             raise asyncio.CancelledError from None
 
 
+def dialect_for(path):
+    """A module with `whole`, `error`, and `stream`, which gives (frames, last frames)."""
+    ends = (name for end, name in _DIALECTS.items() if path.partition("?")[0].endswith(end))
+    return import_module(f"tests.support.dialects.{next(ends, 'gemini')}")
+
+
 def _spoken(say, received):
-    """A dialect's module has `whole`, `error`, and `stream`, which gives (frames, last frames)."""
-    path = received.path.partition("?")[0]
-    name = next((d for end, d in _DIALECTS.items() if path.endswith(end)), "gemini")
-    dialect = import_module(f"tests.support.dialects.{name}")
+    path, dialect = received.path, dialect_for(received.path)
     if not (received.body.get("stream") or "streamGenerate" in path or say.then):
         return Raw(dialect.whole(say))
     frames, closing = dialect.stream(say)

@@ -32,14 +32,12 @@ def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
 
 def _tidy(body: Json) -> None:
     for turn in body["messages"]:
-        turn["content"] = as_blocks(turn["content"])
+        if type(turn["content"]) is str:
+            turn["content"] = as_blocks(turn["content"])
     if "system" in body:
         body["system"] = as_blocks(body["system"])
     controls = (body[name] for name in ("tool_choice", "thinking", "output_config") if name in body)
-    for holder in (*controls, *body.get("system", ()), *body.get("tools", ())):
-        drop_nulls(holder)
-    for block in walk(body["messages"]):
-        drop_nulls(block)
+    drop_nulls(*controls, *body.get("system", ()), *body.get("tools", ()), *walk(body["messages"]))
 
 
 def _check_thinking(body: Json) -> None:

@@ -45,7 +45,7 @@ async def lifespan(settings: Settings, process: Process) -> AsyncIterator[None]:
         yield
         return
     activity = Activity(process)
-    process.observers.append(activity.observe)
+    process.reports.observers.append(activity.observe)
     async with answering(process.run_dir, "ui", activity.answer) as process.state["dashboard"]:
         yield
 

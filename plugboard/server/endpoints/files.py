@@ -11,7 +11,7 @@ from plugboard.core.numbers import whole_number
 from plugboard.server.body import read_body
 from plugboard.server.context import exchange_of, json_response
 from plugboard.server.endpoint import Endpoint, gateway_of, speaks_anthropic
-from plugboard.server.sse import response_headers
+from plugboard.server.sse import add_headers
 from plugboard.store.files import FILE_ID, File
 from plugboard.store.receipt import timestamp
 
@@ -80,10 +80,11 @@ async def get_file(request: web.Request) -> web.Response:
 
 async def download(request: web.Request) -> web.StreamResponse:
     gateway, file = gateway_of(request), await _named(request)
-    headers = response_headers(exchange_of(request)) | _INERT
+    headers = dict(_INERT)
     headers["content-type"] = file.media_type
     headers["content-disposition"] = f"attachment; filename*=UTF-8''{quote(file.filename, '')}"
     response = web.StreamResponse(headers=headers)
+    add_headers(response, exchange_of(request), is_last=gateway.process.draining)
     response.content_length = file.size
     await response.prepare(request)
     try:

@@ -28,6 +28,7 @@ async def lifespan(settings: Settings, process: Process) -> AsyncIterator[None]:
     ledger = Ledger(tally, process.run_dir)
 
     async def report(_question: None) -> int:
+        process.reports.flush()
         await ledger.save()
         return sum(1 for _ in open_requests(process))
 
@@ -35,7 +36,7 @@ async def lifespan(settings: Settings, process: Process) -> AsyncIterator[None]:
         open_counts = await ask_all(None)
         return await asyncio.to_thread(_render, await ledger.read(), open_counts)
 
-    process.observers.append(tally.observe)
+    process.reports.observers.append(tally.observe)
     async with ledger.saving(), answering(process.run_dir, "metrics", report) as ask_all:
         process.state["metrics"] = scrape
         yield

@@ -29,7 +29,7 @@ async def lifespan(settings: Settings, process: Process) -> AsyncIterator[None]:
         if asks_a_model and not exchange.counting and hasattr(exchange, "app"):
             process.store.receipts.add(receipt_of(exchange))
 
-    process.observers.append(record)
+    process.reports.observers.append(record)
     async with kept_up(process.store, settings.store.receipt_days, log_event):
         yield
 

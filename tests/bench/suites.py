@@ -1,0 +1,148 @@
+"""Each suite gives the head of a table and then its rows."""
+
+import asyncio
+import json
+import time
+from functools import partial
+
+from tests.bench.rig import WIRES, open_rig
+from tests.bench.workloads import PATHS, Workload, agent_turn, basic, features, photo, question
+from tests.support.samples import user
+
+PASS_THROUGH = "async def stage(request, handler):\n    return await handler(request)\n"
+
+
+async def _at_both_scales(rig, work, seconds):
+    calls = [partial(rig.send, work.path, work.body(scale), work.proof) for scale in (1, 10)]
+    return [await rig.cpu_ms(call, seconds) for call in calls]
+
+
+async def routes(seconds):
+    """CPU ms for a request on each front and wire, at its usual size and ten times that."""
+    yield ["front", "wire", *(f"{name}{scale}" for name in basic() for scale in ("", " x10"))]
+    async with open_rig() as rig:
+        for front in PATHS:
+            for wire in WIRES:
+                works = basic(front=front, wire=wire).values()
+                yield [
+                    front,
+                    wire,
+                    *[ms for w in works for ms in await _at_both_scales(rig, w, seconds)],
+                ]
+
+
+async def extras(seconds):
+    """CPU ms for a request with each feature, on the Messages front and the chat wire."""
+    yield ["feature", "usual", "x10"]
+    async with open_rig() as rig:
+        upload = rig.gateway.anthropic.files.upload(file=("photo.jpg", photo(), "image/jpeg"))
+        for name, work in features(upload.id).items():
+            yield [name, *await _at_both_scales(rig, work, seconds)]
+    costs = []
+    for count in (100, 1000):
+        aliases = "".join(f'name-{n} = "chat/m"\n' for n in range(count))
+        async with open_rig(f"[aliases]\n{aliases}") as rig:
+            costs.append(await rig.cpu_ms(partial(rig.send, "/v1/models"), seconds))
+    yield ["model list (100 models)", *costs]
+
+
+async def options(seconds):
+    """CPU ms for the small request with more switched on."""
+    yield ["config", "CPU ms"]
+    stages = "".join(f'[[stages]]\nuse = "./idle.py:stage"\nname = "idle{n}"\n' for n in range(10))
+    limits = "limits = { concurrency = 99, requests_per_minute = 9999999, usd_per_day = 1e6 }\n"
+    limits += "[providers.chat.models.small-1]\nprice = { input = 1, output = 2 }\n"
+    work = basic()["small"]
+    for name, config in {
+        "a key, logs and receipts": "",
+        "and limits": limits,
+        "and ten stages": stages,
+    }.items():
+        async with open_rig(config, {"idle.py": PASS_THROUGH}) as rig:
+            yield [name, await rig.cpu_ms(partial(rig.send, work.path, work.body()), seconds * 3)]
+
+
+async def streams(seconds):
+    """CPU for a chunk when streams run at a model's pace, and memory for an open stream."""
+    yield ["measure", "value"]
+    async with open_rig() as rig:
+        await rig.cpu_ms(partial(rig.send, PATHS["messages"], basic()["burst"].body()), 1)
+        before, held = rig.megabytes, []
+        for _ in range(20):
+            opening = (
+                rig.http.post(PATHS["messages"], data=Workload("held", question).body())
+                for _ in range(100)
+            )
+            held += await asyncio.gather(*opening)
+        await asyncio.sleep(1)
+        yield ["KB for each of 2,000 open streams", 1000 * (rig.megabytes - before) / len(held)]
+        for response in held:
+            response.close()
+        await asyncio.sleep(2)
+        for front in PATHS:
+            work = Workload("paced", question, front=front)
+
+            async def one(delay, work=work):
+                await asyncio.sleep(delay)
+                await rig.send(work.path, work.body(), work.proof)
+
+            before = rig.cpu_seconds
+            await asyncio.gather(*(one(n / 600) for n in range(300)))
+            yield [
+                f"µs for a chunk, 300 streams, {front}",
+                1e6 * (rig.cpu_seconds - before) / 30_000,
+            ]
+
+
+async def soak(seconds):
+    """Memory over 200,000 requests, of which a fifth hang up, are cut, refused or malformed."""
+    yield ["requests", "MB"]
+    path, small = PATHS["messages"], basic()["small"].body()
+    odd = [Workload(name, question).body() for name in ("held", "cut", "refuse")] + [b"{"]
+
+    async def worker(count):
+        for n in range(count):
+            if n % 5:
+                await rig.send(path, small)
+            else:
+                async with rig.http.post(path, data=odd[n // 5 % 4]) as response:
+                    await response.content.readany()
+
+    async with open_rig() as rig:
+        for done in range(40_000, 200_001, 40_000):
+            await asyncio.gather(*(worker(5000) for _ in range(8)))
+            yield [done, rig.megabytes]
+
+
+async def stall(seconds):
+    """The longest wait of a small request while one of 30 MB passes."""
+    yield ["30 MB of", "ms"]
+    scale = 100
+    bodies = {
+        "an agent's turns": agent_turn(scale) | {"tools": None},
+        "one text": {"messages": [user('It said "naïve", twice. ' * 1_100_000)]},
+        "tiny values": {"messages": [user("x")], "padding": [[]] * 10_000_000},
+    }
+    small = basic()["small"]
+    async with open_rig() as rig:
+        await rig.cpu_ms(partial(rig.send, small.path, small.body()), 1)
+        for name, body in bodies.items():
+            body |= {"model": "chat/small", "max_tokens": 9}
+            data = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
+            large, longest = asyncio.ensure_future(rig.http.post(small.path, data=_pieces(data))), 0
+            while not large.done():
+                started = time.perf_counter()
+                await rig.send(small.path, small.body())
+                longest = max(longest, time.perf_counter() - started)
+            yield [
+                f"{name} ({len(data) / 1e6:.0f} MB, status {large.result().status})",
+                1000 * longest,
+            ]
+            large.result().close()
+
+
+async def _pieces(data):
+    """So that sending it does not hold up this process's own small requests."""
+    for start in range(0, len(data), 2**18):
+        yield data[start : start + 2**18]
+        await asyncio.sleep(0)

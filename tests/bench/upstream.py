@@ -1,0 +1,82 @@
+"""A cheap provider for all four wires. The model's name picks the answer: `burst`, `burst-10`, ...
+
+Run as `python -m tests.bench.upstream`; it prints its port.
+"""
+
+import asyncio
+import json
+import re
+from functools import cache
+
+import uvloop
+
+from tests.support.provider import Call, Say, Thought, dialect_for
+
+WORDS = (" the", " river", " café", " bends", ",", ' "twice"', " past", " 東京", ".", "\n")
+PACE_SECONDS = 0.02
+_MODEL = re.compile(rb'(?:"model":"|/models/)([a-z]+)(?:-(\d+))?')
+_STREAMED = re.compile(rb'"stream":true|streamGenerate')
+_LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
+
+
+def words(count):
+    return [WORDS[n % len(WORDS)] for n in range(count)]
+
+
+def script(name, scale):
+    call = Call("tool_0", {"path": "src/app.py", "text": "print('é')\n" * 20 * scale})
+    return {
+        "small": lambda: Say(words(20 * scale)),
+        "burst": lambda: Say(words(200 * scale)),
+        "agent": lambda: Say(words(180 * scale), call),
+        "think": lambda: Say(Thought(words(150 * scale)), words(50 * scale)),
+        "json": lambda: Say(Call("respond", {"rows": words(200 * scale)})),
+        "paced": lambda: Say(words(100 * scale)),
+        "held": lambda: Say(words(5)),
+        "cut": lambda: Say(words(5)),
+    }[name]()
+
+
+@cache
+def rendered(dialect, name, scale, streamed):
+    """The response as the pieces to write: its head, then an HTTP chunk for each event."""
+    if name == "refuse":
+        return [b"HTTP/1.1 429 Busy\r\ncontent-length: 2\r\n\r\n{}"]
+    say = script(name, scale)
+    if not streamed:
+        body = json.dumps(dialect.whole(say), ensure_ascii=False).encode()
+        return [b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)]
+    frames, closing = dialect.stream(say)
+    frames = frames if name in ("held", "cut") else [*frames, *closing, ""]
+    chunks = [b"%x\r\n%b\r\n" % (len(data), data) for data in map(str.encode, frames)]
+    return [b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n", *chunks]
+
+
+async def serve(reader, writer):
+    try:
+        while True:
+            head = await reader.readuntil(b"\r\n\r\n")
+            request = head + await reader.readexactly(int(_LENGTH.search(head)[1]))
+            name, scale = _MODEL.search(request).groups(b"1")
+            dialect = dialect_for(head.split()[1].decode())
+            pieces = rendered(dialect, name.decode(), int(scale), bool(_STREAMED.search(request)))
+            for piece in pieces if name == b"paced" else [b"".join(pieces)]:
+                writer.write(piece)
+                if name == b"paced":
+                    await asyncio.sleep(PACE_SECONDS)
+            if name == b"cut":
+                return
+    except (asyncio.IncompleteReadError, ConnectionError, RuntimeError):
+        return
+    finally:
+        writer.close()
+
+
+async def main():
+    server = await asyncio.start_server(serve, "127.0.0.1", 0, backlog=4096, limit=2**26)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+
+
+if __name__ == "__main__":
+    uvloop.run(main())
