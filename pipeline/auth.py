@@ -20,7 +20,7 @@ def stage(gateway: Gateway) -> Stage:
     settings, stored = gateway.settings, gateway.store.keys
     app_named = cache(settings.app)
     configured = [
-        (stored.digest(app.key), Caller(app, app.scopes, "config"))
+        (app.key.encode(), Caller(app, app.scopes, "config"))
         for app in settings.apps.values()
         if app.key
     ]
@@ -33,10 +33,13 @@ def stage(gateway: Gateway) -> Stage:
         )
 
     def owner(secret: str) -> Caller | None:
-        digest = stored.digest(secret)
-        if key := stored.find(digest):
+        if key := stored.find(secret):
             return Caller(app_named(key.app), frozenset(key.scopes.split(",")), key.id, key.status)
-        return next((c for known, c in configured if hmac.compare_digest(digest, known)), None)
+        given = secret.encode(errors="surrogateescape")
+        for known, caller in configured:
+            if hmac.compare_digest(given, known):
+                return caller
+        return None
 
     async def auth(request: web.Request, handler: Handler) -> web.StreamResponse:
         exchange = exchange_of(request)

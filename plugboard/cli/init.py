@@ -7,10 +7,10 @@ import shlex
 from pathlib import Path
 
 from plugboard.cli.main import add_config_option
+from plugboard.core.app import KEY_PREFIX
 from plugboard.core.errors import ConfigError
 from plugboard.providers.private import write_private
 from plugboard.settings.loader import default_config_path, find_config
-from plugboard.store.keys import PREFIX
 
 _TEMPLATE = """\
 # This file holds a key. Keep it private, and out of version control.
@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     path = find_config(args.config) or default_config_path()
-    key = PREFIX + secrets.token_hex(24)
+    key = KEY_PREFIX + secrets.token_hex(24)
     _write(path, _TEMPLATE.format(key=key), force=args.force)
     option = f" --config {shlex.quote(str(path))}" if args.config else ""
     print(f"""\

@@ -83,7 +83,7 @@ async def _list(args: argparse.Namespace, settings: Settings, keys: Keys) -> Non
 
 async def _revoke(args: argparse.Namespace, settings: Settings, keys: Keys) -> None:
     by_id = (key for key in keys.all() if key.id == args.key)
-    key = next(by_id, None) or keys.find(keys.digest(args.key))
+    key = next(by_id, None) or keys.find(args.key)
     if key is None:  # the message must not repeat what may be a secret
         raise ConfigError(
             "no stored key matches; `plugboard keys list` shows their ids. "

@@ -10,6 +10,7 @@ from plugboard.core.section import Section
 # Printable ASCII without spaces: anything else cannot travel in a header.
 Secret = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[!-~]+$")]
 
+KEY_PREFIX = "sk-pb-"  # of the keys that plugboard makes
 _APP_SCOPES = frozenset({"inference", "files"})
 _ALL_SCOPES = _APP_SCOPES | {"admin"}
 

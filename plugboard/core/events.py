@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from plugboard.core.json import Json
 
 
-@dataclass(slots=True, frozen=True)
+@dataclass(slots=True)
 class Usage:
     """Token counts. `input_tokens` leaves out the cached ones; `output_tokens` has reasoning."""
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from operator import itemgetter
 from random import getrandbits
 from typing import Any
@@ -63,55 +64,62 @@ class ProviderCall:
     ended: float | None = None
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Exchange:
-    app: App  # set by `auth`
-    encoder: Encoder  # set by `validate`
-    route: Route  # set by `route`, as is the next
-    target: Target  # where this attempt goes
+    front: Front
+    client_headers: Mapping[str, str]
+    scope: str | None  # what the route needs: inference, files or admin
+    method: str = ""
+    path: str = ""
+    counting: bool = False  # a token count: the chain runs, and no provider is called
+    betas: str = ""  # every `anthropic-beta` header, joined by commas
+    client: str | None = None  # the caller's address
+    from_proxy: bool = False  # it came through one of `server.trusted_proxies`
+    id: str = field(default_factory=partial(new_id, "req_"))
+    started: float = field(default_factory=time.perf_counter)
+    started_at: float = field(default_factory=time.time)
 
-    def __init__(self, front: Front, client_headers: Mapping[str, str], scope: str | None) -> None:
-        self.id = new_id("req_")
-        self.started = time.perf_counter()
-        self.started_at = time.time()
-        self.front = front
-        self.client_headers = client_headers
-        self.betas = ""  # every `anthropic-beta` header, joined by commas
-        self.scope = scope  # what the route needs: inference, files or admin
-        self.scopes: frozenset[str] = frozenset()  # what the caller has
-        self.keyless = False
-        self.client: str | None = None  # the caller's address
-        self.from_proxy = False  # it came through one of `server.trusted_proxies`
-        self.counting = False  # a token count: the chain runs, and no provider is called
-        self.quiet = False  # a poll: no log line, receipt or metric unless it fails
-        self.asked_model: str | None = None
-        self.streamed = False
-        self.router: Callable[[str, App], Route] | None = None
-        self._request: Json | None = None
-        self._conversation: str | None = None
-        self._kinds: set[str] | None = None
+    # Set by `auth`.
+    app: App = field(init=False)
+    scopes: frozenset[str] = frozenset()  # what the caller has
+    keyless: bool = False
+    # Set by `validate`.
+    encoder: Encoder = field(init=False)
+    asked_model: str | None = None
+    streamed: bool = False
+    # Set by `route`.
+    router: Callable[[str, App], Route] | None = None
+    route: Route = field(init=False)
+    target: Target = field(init=False)  # where this attempt goes
 
-        self.headers: dict[str, str] = {}  # of the response
-        self.filters: list[tuple[Span, Filter]] = []  # each with the stage that added it
-        self.sources: list[tuple[Span, Source]] = []
-        self.end_callbacks: list[Callable[[Exchange], None]] = []
-        self.app_tools: frozenset[str] = frozenset()  # the tools that plugboard runs itself
-        self.attempt = 0
-        self.reasoning = _DEFAULT_REASONING
-        self.show_thinking = False
-        self.first_output_timeout: float | None = None
-        self.holds_answer = False  # a filter holds it back, so commit at the model's first event
+    # What stages ask for. Filters and sources come with the stage that added them.
+    headers: dict[str, str] = field(default_factory=dict)  # of the response
+    filters: list[tuple[Span, Filter]] = field(default_factory=list)
+    sources: list[tuple[Span, Source]] = field(default_factory=list)
+    end_callbacks: list[Callable[["Exchange"], None]] = field(default_factory=list)
+    app_tools: frozenset[str] = frozenset()  # the tools that plugboard runs itself
+    reasoning: Reasoning = _DEFAULT_REASONING
+    show_thinking: bool = False
+    first_output_timeout: float | None = None
+    holds_answer: bool = False  # a filter holds it back, so commit at the model's first event
+    quiet: bool = False  # a poll: no log line, receipt or metric unless it fails
 
-        self.calls: list[ProviderCall] = []
-        self.first_output: float | None = None  # of a stream, by `time.perf_counter`
-        self.committed = False  # the status has gone out, and the stream has begun
-        self.method = self.path = ""
-        self.status = 0  # 499 when the client hung up
-        self.error: ApiError | None = None
-        self.raised: tuple[Exception | None, str] = None, ""  # the last error, and its stage
-        self.seconds: float | None = None
-        self.span = Span("", 0, self.started)
-        self.spans: list[Span] = []
-        self.logged_spans = 0
+    # How it went.
+    attempt: int = 0
+    calls: list[ProviderCall] = field(default_factory=list)
+    first_output: float | None = None  # of a stream, by `time.perf_counter`
+    committed: bool = False  # the status has gone out, and the stream has begun
+    status: int = 0  # 499 when the client hung up
+    error: ApiError | None = None
+    raised: tuple[Exception | None, str] = (None, "")  # the last error, and its stage
+    seconds: float | None = None
+    span: Span = field(default_factory=partial(Span, "", 0, 0))  # of the running stage
+    spans: list[Span] = field(default_factory=list)
+    logged_spans: int = 0
+
+    _request: Json | None = None
+    _conversation: str | None = None
+    _kinds: set[str] | None = None
 
     @property
     def request(self) -> Json:
@@ -211,5 +219,5 @@ class Exchange:
             first = next((t for t in self.request["messages"] if t["role"] == "user"), None)
             opening = [block.get("text", "")[:4096] for block in first["content"]] if first else []
             seed = json.dumps([self.app.name, ascii(name) if name else opening])
-            self._conversation = hashlib.sha256(seed).hexdigest()[:32]
+            self._conversation = hashlib.blake2b(seed, digest_size=16).hexdigest()
         return self._conversation

@@ -8,7 +8,7 @@ from plugboard.core.exchange import ProviderCall
 from plugboard.core.tokens import CHARS_PER_TOKEN, estimate_tokens
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Settlement:
     usage: Usage
     cost: float | None  # US dollars; None when a model that was used has no price

@@ -12,6 +12,7 @@ from plugboard.catalog.presets import (
     switches,
 )
 from plugboard.catalog.snapshot import Snapshot
+from plugboard.core.app import KEY_PREFIX
 from plugboard.core.errors import ConfigError
 from plugboard.providers.logins import Login
 from plugboard.providers.logins.vault import Vault
@@ -20,7 +21,6 @@ from plugboard.settings import Settings
 from plugboard.settings.loader import suggestion
 from plugboard.settings.providers import ProviderSettings
 
-_STORED_KEY = "sk-pb-"  # how those from `plugboard keys` begin
 _UNREACHABLE = (
     "plugboard cannot reach it, since it needs its vendor's own SDK. "
     "If it has an endpoint on one of the four wires, set `wire` and `base_url`"
@@ -105,4 +105,4 @@ class _Finder:
     def _value(self, variable: str) -> str:
         # A shell set up for a client holds our own key in ANTHROPIC_API_KEY. It must stay here.
         value = os.environ.get(variable, "").strip()
-        return "" if value in self._our_keys or value.startswith(_STORED_KEY) else value
+        return "" if value in self._our_keys or value.startswith(KEY_PREFIX) else value

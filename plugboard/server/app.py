@@ -91,18 +91,21 @@ async def _serve(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> 
 
 def _open(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> Exchange:
     front = endpoint.front or (MESSAGES if speaks_anthropic(request) else OPENAI)
-    headers = request.headers
-    exchange = request[EXCHANGE] = Exchange(front, headers, endpoint.scope)
-    exchange.method, exchange.path = request.method, request.path
-    exchange.counting, exchange.betas = (
+    headers, server = request.headers, gateway.settings.server
+    betas = ",".join(headers.getall("anthropic-beta", ()))
+    peer = find_client(request, server.trusted_proxies)
+    exchange = request[EXCHANGE] = Exchange(
+        front,
+        headers,
+        endpoint.scope,
+        request.method,
+        request.path,
         endpoint.counting,
-        ",".join(headers.getall("anthropic-beta", ())),
-    )
-    exchange.client, exchange.from_proxy = find_client(
-        request, gateway.settings.server.trusted_proxies
+        betas,
+        *peer,
     )
     # Set here and not by the origin stage, so that a page can also read why its key was refused.
-    if (origin := headers.get("origin")) in gateway.settings.server.allowed_origins:
+    if (origin := headers.get("origin")) in server.allowed_origins:
         exchange.headers["access-control-allow-origin"] = origin
         exchange.headers |= {"access-control-expose-headers": "*", "vary": "Origin"}
     request[GATEWAY] = gateway

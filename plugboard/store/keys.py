@@ -7,6 +7,7 @@ import secrets
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from plugboard.core.app import KEY_PREFIX
 from plugboard.store.database import Database, Line
 from plugboard.store.errors import StoreError
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
 SCOPES = ("inference", "files", "admin")
-PREFIX = "sk-pb-"
 _SILENT_SECONDS = 5  # without an answer to a poll, after which the database counts as down
 _MIGRATION_SECONDS = 3600  # the first read may include one
 
@@ -53,13 +53,16 @@ class Keys:
     def all(self) -> list[Key]:
         return list(self._known.values())
 
-    def find(self, digest: str) -> Key | None:
+    def find(self, secret: str) -> Key | None:
+        if not self._known:
+            return None
+        digest = self.digest(secret)
         key = self._known.get(digest[:32])
         return key if key and hmac.compare_digest(key.digest, digest) else None
 
     async def look_for(self, unknown: list[str]) -> bool:
         """A key that was made a moment ago must work before the next poll has seen it."""
-        if not any(secret.startswith(PREFIX) for secret in unknown):
+        if not any(secret.startswith(KEY_PREFIX) for secret in unknown):
             return False
         self._database.check()  # it may be a good key, so a 401 would be untrue
         await self.refresh()
@@ -88,7 +91,7 @@ class Keys:
         self, app: str, scopes: list[str], name: str = "", expires_at: float | None = None
     ) -> tuple[Key, str]:
         """The key's record, and its secret, which is never seen again."""
-        id, secret = f"key_{secrets.token_hex(6)}", PREFIX + secrets.token_hex(24)
+        id, secret = f"key_{secrets.token_hex(6)}", KEY_PREFIX + secrets.token_hex(24)
         granted = ",".join(scope for scope in SCOPES if scope in scopes)
         key = Key(id, self.digest(secret), app, name, granted, time.time(), expires_at, None)
 

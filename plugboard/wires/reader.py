@@ -92,7 +92,10 @@ class AnswerReader:
         if data.endswith(b"[DONE]"):  # a failed parse is slow
             return data
         try:
-            return json.loads(data) if self._decoder.call_mark in data else json.loads_chunk(data)
+            for mark in self._decoder.call_marks:
+                if data.find(mark) >= 0:
+                    return json.loads(data)
+            return json.loads_chunk(data)
         except ValueError:
             return data
 

@@ -23,6 +23,8 @@ def fixed_schema(schema: Json, profile: Profile) -> Json:
     fixes, drops = profile.schema_fixes, profile.schema_drops
     if "root_properties" in fixes and schema.get("type") == "object":
         schema = schema | {"properties": schema.get("properties") or {}}
+    if not (drops or fixes - {"root_properties"}):
+        return schema
     steps, refs = _steps(fixes), []
 
     def fix(part: Json) -> Json:
@@ -35,11 +37,10 @@ def fixed_schema(schema: Json, profile: Profile) -> Json:
             refs.append(part)
         return part
 
-    if steps or drops or "optional_recursion" in fixes:
-        schema = map_schema(schema, fix)
+    fixed: Json = map_schema(schema, fix)
     if refs and "optional_recursion" in fixes:
-        _end_recursion(schema)
-    return schema
+        _end_recursion(fixed)
+    return fixed
 
 
 def _without_keywords(part: Json, keywords: frozenset[str]) -> Json:

@@ -78,7 +78,7 @@ class Decoder(ABC):
     """Tells an assembler what a provider said. It must never depend on which vendor that is."""
 
     # Only events with these bytes can hold tool input as JSON values, whose digits must be kept.
-    call_mark: bytes
+    call_marks: tuple[bytes, ...]
     # Set by `end`, if the answer goes on only when the request is sent again with these fields.
     resume: Json | None = None
     resumes_left = 16

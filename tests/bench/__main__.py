@@ -6,6 +6,7 @@ import resource
 import uvloop
 
 from tests.bench import suites
+from tests.bench.commands import commands
 
 SUITES = {
     s.__name__: s
@@ -16,6 +17,7 @@ SUITES = {
         suites.streams,
         suites.stall,
         suites.soak,
+        commands,
     )
 }
 

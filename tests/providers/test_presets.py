@@ -7,7 +7,7 @@ import re
 import pytest
 
 from plugboard import ApiError, ConfigError
-from plugboard.store.keys import PREFIX
+from plugboard.core.app import KEY_PREFIX
 from tests.support.needs import shared
 from tests.support.provider import Raw
 
@@ -192,7 +192,7 @@ def test_a_shared_variable_serves_each_of_its_providers_unless_one_is_disabled(l
         setup.route("moonshotai-cn/m")
 
 
-@pytest.mark.parametrize("key", ["ours-1", PREFIX + "0a1b", " "])
+@pytest.mark.parametrize("key", ["ours-1", KEY_PREFIX + "0a1b", " "])
 def test_a_key_of_plugboards_own_is_not_taken_for_a_providers(load, key):
     assert load('[apps.web]\nkey = "ours-1"', ANTHROPIC_API_KEY=key).providers == {}
 

@@ -16,7 +16,7 @@ _COUNTS = (*_INPUT_COUNTS, "output_tokens")
 
 
 class AnthropicDecoder(Decoder):
-    call_mark = b'"tool_use"'
+    call_marks = (b'"tool_use"',)
 
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)

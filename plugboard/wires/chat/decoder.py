@@ -26,12 +26,13 @@ _FAILURES = frozenset(
     | {"function_call_filter", "malformed_function_call"}
 )
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+_REASONING_KEYS = frozenset({*_REASONING_FIELDS, "reasoning_details", "reasoning_opaque"})
 _DETAIL_TEXT = {"reasoning.text": "text", "reasoning.summary": "summary", "summary": "summary"}
 _UNNUMBERED = ("summary", "encrypted")  # Kimi sends these details with an index, and refuses it
 
 
 class ChatDecoder(Decoder):
-    call_mark = b"tool_calls"
+    call_marks = (b'"arguments":{', b'"arguments": {')  # most servers send them as text
 
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
@@ -98,7 +99,8 @@ class ChatDecoder(Decoder):
             self._usage = payload.get("usage") or usage
 
     def _delta(self, delta: Json) -> None:
-        self._reasoning(delta)
+        if not _REASONING_KEYS.isdisjoint(delta):
+            self._reasoning(delta)
         content = delta.get("content")
         if isinstance(content, list):
             for part in content:

@@ -20,7 +20,7 @@ _STOP_REASONS = dict.fromkeys(_REFUSALS, "refusal") | {
 
 
 class GeminiDecoder(Decoder):
-    call_mark = b"functionCall"
+    call_marks = (b"functionCall",)
 
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)

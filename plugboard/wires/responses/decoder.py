@@ -42,7 +42,7 @@ class _Item:
 
 
 class ResponsesDecoder(Decoder):
-    call_mark = b'"arguments"'
+    call_marks = (b'"arguments"',)
 
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
