@@ -1,6 +1,7 @@
 """Reads the body, and has the route's front turn it into the one request model."""
 
 import asyncio
+from collections.abc import Iterator
 
 from aiohttp import web
 
@@ -12,11 +13,12 @@ from plugboard import (
     Stage,
     check_request,
     exchange_of,
+    give_way,
     invalid,
     json,
 )
 
-_LARGE = 2**20  # bytes; in a thread, other requests get their turns between the steps
+_LARGE = 2**20  # bytes
 
 
 def stage(gateway: Gateway) -> Stage:
@@ -28,19 +30,22 @@ def stage(gateway: Gateway) -> Stage:
         content_type = request.headers.get("content-type", "").partition(";")[0]
         if content_type.strip().lower() != "application/json":
             raise ApiError(415, "Content-Type must be application/json")
-        raw, tool_limit = await gateway.read_body(request), exchange.app.max_tools or max_tools
-        if len(raw) > _LARGE:
-            await asyncio.to_thread(_parse, exchange, raw, tool_limit)
+        raw = await gateway.read_body(request)
+        steps = _steps(exchange, raw, exchange.app.max_tools or max_tools)
+        if len(raw) > _LARGE:  # other requests get their turns during the steps, and between
+            while await asyncio.to_thread(next, steps, False):
+                await give_way(len(raw))
         else:
-            _parse(exchange, raw, tool_limit)
+            all(steps)
         return await handler(request)
 
     return validate
 
 
-def _parse(exchange: Exchange, raw: bytes, max_tools: int) -> None:
+def _steps(exchange: Exchange, raw: bytes, max_tools: int) -> Iterator[bool]:
     if len(raw) > _LARGE and json.has_too_many_values(raw):
         raise ApiError(413, f"the body holds more than {json.MAX_VALUES:,} JSON values")
+    yield True
     try:
         body = json.loads(raw.removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:
@@ -49,9 +54,11 @@ def _parse(exchange: Exchange, raw: bytes, max_tools: int) -> None:
         raise invalid("body", "must be a JSON object")
     if isinstance(model := body.get("model"), str):
         exchange.asked_model = model[:512]
+    yield True
     parsed, exchange.encoder = exchange.front.parse(body, exchange)
     check_request(parsed, max_tools=max_tools, counting=exchange.counting)
     exchange.request = parsed
     exchange.streamed = bool(parsed.get("stream")) and not exchange.counting
     sizes = {"messages": len(parsed["messages"]), "tools": len(parsed.get("tools", ()))}
     exchange.note(front=exchange.front.name, bytes=len(raw), **sizes, stream=exchange.streamed)
+    yield True

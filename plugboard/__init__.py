@@ -31,6 +31,7 @@ from plugboard.core.events import (
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
 from plugboard.core.model import Model, Reasoning, Route, Target, Variant
+from plugboard.core.pauses import give_way
 from plugboard.core.profile import Profile
 from plugboard.core.request import KNOWN_FIELDS
 from plugboard.core.rewrite import Rewriter
@@ -89,6 +90,7 @@ __all__ = [
     "check_request",
     "estimate_tokens",
     "exchange_of",
+    "give_way",
     "inline_source",
     "inner_blocks",
     "invalid",

@@ -33,6 +33,8 @@ def loads(data: bytes | str) -> Any:
 
 def has_too_many_values(data: bytes) -> bool:
     """Counts, without parsing, the commas and opening brackets that are not inside a string."""
+    if sum(map(data.count, b",[{")) <= MAX_VALUES:  # even with those inside strings
+        return False
     values, in_string, start = 0, False, 0
     while start < len(data) and values <= MAX_VALUES:
         piece = data[start : start + _SLICE]

@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import io
 import re
 import time
 from collections import deque
@@ -18,6 +19,7 @@ from plugboard.core.errors import ApiError, Fault
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
+from plugboard.core.pauses import give_way
 from plugboard.providers import USER_AGENT
 from plugboard.providers.provider import Provider
 from plugboard.providers.proxies import proxy_for
@@ -29,6 +31,7 @@ from plugboard.wires.reader import AnswerReader
 from plugboard.wires.wire import Job
 
 _MAX_ERROR_BYTES = 256 * 1024
+_LARGE_BYTES = 2**20
 _CONNECT_SECONDS = 10
 _TRAILER_SECONDS = 2
 _SECRET_NAME = re.compile("key|token|secret|sig|code", re.IGNORECASE)
@@ -144,9 +147,12 @@ async def ask(
 async def _post(
     http: aiohttp.ClientSession, upstream: UpstreamRequest, proxy: str | None
 ) -> aiohttp.ClientResponse:
-    body, headers = json.dumps(upstream.body), upstream.headers
+    body: bytes | io.BytesIO = (data := json.dumps(upstream.body))
+    if len(data) > _LARGE_BYTES:  # sent in pieces, and not copied whole behind the headers
+        body = io.BytesIO(data)
+        await give_way(len(data))
     return await http.post(
-        upstream.url, data=body, headers=headers, proxy=proxy, allow_redirects=False
+        upstream.url, data=body, headers=upstream.headers, proxy=proxy, allow_redirects=False
     )
 
 

@@ -117,7 +117,7 @@ async def soak(seconds):
 async def stall(seconds):
     """The longest wait of a small request while one of 30 MB passes."""
     yield ["30 MB of", "ms"]
-    scale = 100
+    scale = 120
     bodies = {
         "an agent's turns": agent_turn(scale) | {"tools": None},
         "one text": {"messages": [user('It said "naïve", twice. ' * 1_100_000)]},

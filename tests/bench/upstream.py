@@ -14,6 +14,7 @@ from tests.support.provider import Call, Say, Thought, dialect_for
 
 WORDS = (" the", " river", " café", " bends", ",", ' "twice"', " past", " 東京", ".", "\n")
 PACE_SECONDS = 0.02
+_ENDS = 1000  # bytes at each end of a body, which is where its short fields are
 _MODEL = re.compile(rb'(?:"model":"|/models/)([a-z]+)(?:-(\d+))?')
 _STREAMED = re.compile(rb'"stream":true|streamGenerate')
 _LENGTH = re.compile(rb"content-length: (\d+)", re.IGNORECASE)
@@ -56,7 +57,8 @@ async def serve(reader, writer):
     try:
         while True:
             head = await reader.readuntil(b"\r\n\r\n")
-            request = head + await reader.readexactly(int(_LENGTH.search(head)[1]))
+            body = await reader.readexactly(int(_LENGTH.search(head)[1]))
+            request = head + body[:_ENDS] + body[-_ENDS:]
             name, scale = _MODEL.search(request).groups(b"1")
             dialect = dialect_for(head.split()[1].decode())
             pieces = rendered(dialect, name.decode(), int(scale), bool(_STREAMED.search(request)))

@@ -137,7 +137,7 @@ class Workload:
     def body(self, scale=1):
         body = self.build(scale) | {"max_tokens": 4096, "stream": self.stream}
         body = {"chat": in_chat, "responses": in_responses}.get(self.front, dict)(body)
-        body["model"] = f"{self.wire}/{self.script}-{scale}"
+        body = {"model": f"{self.wire}/{self.script}-{scale}"} | body
         return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode()
 
 
