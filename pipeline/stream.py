@@ -49,7 +49,7 @@ async def _relay(source: AnswerSource, out: EventStream) -> EventStream:
                 exchange.note(first_output_ms=round((perf_counter() - exchange.started) * 1e3, 1))
             if exchange.holds_answer and not exchange.committed:
                 await out.send_events([])
-            if events := source.filtered(events):
+            if events := source.filtered(events) if exchange.filters else events:
                 await out.send_events(events)
     finally:
         out.stop_waiting()

@@ -52,10 +52,6 @@ class App(Section):
     def scopes(self) -> frozenset[str]:
         return _ALL_SCOPES if self.admin else _APP_SCOPES
 
-    def allows(self, model: str) -> bool:
-        patterns = self.allowed_models
-        return patterns is None or any(matches(model, pattern) for pattern in patterns)
-
 
 def matches(name: str, pattern: str) -> bool:
     """`*` stands for anything. Brackets are plain, since model ids hold them: `opus[1m]`."""

@@ -1,6 +1,7 @@
 """An estimate of a request's input tokens, by rates measured on Claude Haiku 4.5."""
 
 import math
+from itertools import filterfalse
 
 from plugboard.core import json
 from plugboard.core.content import walk
@@ -22,28 +23,27 @@ def estimate_tokens(request: Json) -> int:
     messages = request["messages"]
     tokens: float = _PER_REQUEST + _PER_MESSAGE * len(messages)
     texts = [block["text"] for block in request.get("system", ())]
+    values = []  # counted as JSON
     if tools := request.get("tools"):
         tokens += _TOOL_PREAMBLE + _PER_TOOL * len(tools)
         for tool in tools:
-            texts += (
-                tool["name"],
-                tool.get("description", ""),
-                json.dumps_text(tool["input_schema"]),
-            )
+            texts += tool["name"], tool.get("description", "")
+            values.append(tool["input_schema"])
     if output_format := request.get("output_config", {}).get("format"):
         tokens += _PER_TOOL if tools else _TOOL_PREAMBLE + _PER_TOOL
-        texts.append(json.dumps_text(output_format["schema"]))
+        values.append(output_format["schema"])
     for block in walk(messages):
         match block["type"]:
             case "text" | "thinking" as kind:
                 texts.append(block[kind])
             case "tool_use":
                 tokens += _PER_CALL_OR_RESULT
-                texts += block["name"], json.dumps_text(block["input"])
+                texts.append(block["name"])
+                values.append(block["input"])
             case "tool_result" | "compaction":
                 tokens += _PER_CALL_OR_RESULT
-                if isinstance(block.get("content"), str):
-                    texts.append(block["content"])
+                if type(content := block.get("content")) is str:
+                    texts.append(content)
             case "image":
                 tokens += _image_tokens(block["source"])
             case "document":
@@ -54,15 +54,17 @@ def estimate_tokens(request: Json) -> int:
                     tokens += _UNREADABLE
                 elif isinstance(source["content"], str):
                     texts.append(source["content"])
-    return math.ceil(tokens + sum(map(_text_tokens, texts)))
+    if values:
+        texts.append(json.dumps_text(values))
+    cjk = sum(map(_cjk_characters, filterfalse(str.isascii, texts)))
+    return math.ceil(tokens + cjk + (sum(map(len, texts)) - cjk) / CHARS_PER_TOKEN)
 
 
-def _text_tokens(text: str) -> float:
-    if text.isascii() or len(text.encode("latin-1", "ignore")) == len(text):
-        return len(text) / CHARS_PER_TOKEN
+def _cjk_characters(text: str) -> int:
+    if len(text.encode("latin-1", "ignore")) == len(text):
+        return 0
     high_bytes = text.encode("utf-16-be")[::2]
-    cjk = len(high_bytes) - len(high_bytes.translate(None, _CJK_HIGH_BYTES))
-    return cjk + (len(text) - cjk) / CHARS_PER_TOKEN
+    return len(high_bytes) - len(high_bytes.translate(None, _CJK_HIGH_BYTES))
 
 
 def _image_tokens(source: Json) -> float:

@@ -36,7 +36,11 @@ class AnswerReader:
                 self._framer = SseFramer()
         if self._framer:
             try:
-                self._decode(self._parsed(self._framer.feed(chunk)))
+                events = self._framer.feed(chunk)
+                is_burst = len(events) > 2
+                self._decode(
+                    self._parsed_together(events) if is_burst else map(self._parse, events)
+                )
             except _MISSHAPEN as error:
                 raise bad_answer(_NOT_ITS_API) from error
             return
@@ -68,6 +72,7 @@ class AnswerReader:
         out, decode = self._out, self._decoder.event
         try:
             for payload in payloads:
+                self._saw_event = True
                 if type(payload) is bytes:
                     self._not_json(payload.strip())
                 elif payload.get("error"):
@@ -79,23 +84,19 @@ class AnswerReader:
         finally:
             self._decoder.caught_up()
 
-    def _parsed(self, events: list[bytes]) -> list[Any]:
-        """Each event's JSON, or its bytes where it has none."""
-        self._saw_event = self._saw_event or bool(events)
-        if len(events) > 2:  # one parse is cheaper than many; the last may be `[DONE]`
-            together = self._parse(b"[%b]" % b",".join(events[:-1]))
-            if type(together) is list and len(together) == len(events) - 1:
-                return [*together, self._parse(events[-1])]
-        return list(map(self._parse, events))
+    def _parsed_together(self, events: list[bytes]) -> Iterable[Any]:
+        """One parse is cheaper than many. The last is left out of it, since it may be `[DONE]`."""
+        together = self._parse(b"[%b]" % b",".join(events[:-1]))
+        if type(together) is list and len(together) == len(events) - 1:
+            return [*together, self._parse(events[-1])]
+        return map(self._parse, events)
 
     def _parse(self, data: bytes) -> Any:
+        """An event's JSON, or its bytes where it has none."""
         if data.endswith(b"[DONE]"):  # a failed parse is slow
             return data
         try:
-            for mark in self._decoder.call_marks:
-                if data.find(mark) >= 0:
-                    return json.loads(data)
-            return json.loads_chunk(data)
+            return json.loads_chunk(data, self._decoder.call_marks)
         except ValueError:
             return data
 
@@ -108,7 +109,7 @@ class AnswerReader:
             raise bad_answer("the provider sent an event that is not valid JSON")
 
     def _decode_last(self, framer: SseFramer) -> None:
-        self._decode(self._parsed(framer.close()))
+        self._decode(map(self._parse, framer.close()))
         if not self._out.finished and framer.stray.lstrip().startswith(b"{"):
             raise classify(None, framer.stray)
 
