@@ -29,8 +29,10 @@ def stage(gateway: Gateway) -> Stage:
         async with AnswerSource(exchange, gateway.ask) as source:
             if exchange.streamed:
                 out = EventStream(request, exchange, gateway)
-                # In a task of its own, a chunk does not have to wake every stage around this one.
-                return await asyncio.create_task(_relay(source, out))
+                try:  # in a task of its own, a chunk need not wake every stage around this one
+                    return await asyncio.create_task(_relay(source, out))
+                finally:
+                    out.stop_waiting()
             answer = Answer()
             async for events in source.batches:
                 answer.add(source.filtered(events))
@@ -42,16 +44,13 @@ def stage(gateway: Gateway) -> Stage:
 
 async def _relay(source: AnswerSource, out: EventStream) -> EventStream:
     exchange = source.exchange
-    try:
-        async for events in source.batches:
-            if exchange.first_output is None:
-                exchange.first_output = perf_counter()
-                exchange.note(first_output_ms=round((perf_counter() - exchange.started) * 1e3, 1))
-            if exchange.holds_answer and not exchange.committed:
-                await out.send_events([])
-            if events := source.filtered(events) if exchange.filters else events:
-                await out.send_events(events)
-    finally:
-        out.stop_waiting()
+    async for events in source.batches:
+        if exchange.first_output is None:
+            exchange.first_output = perf_counter()
+            exchange.note(first_output_ms=round((perf_counter() - exchange.started) * 1e3, 1))
+        if exchange.holds_answer and not exchange.committed:
+            await out.send_events([])
+        if events := source.filtered(events) if exchange.filters else events:
+            await out.send_events(events)
     exchange.note(stop_reason=out.finish and out.finish.stop_reason)
     return out

@@ -19,6 +19,8 @@ from plugboard.core.front import Encoder, Front
 from plugboard.core.json import Json
 from plugboard.core.model import Reasoning, Route, Target
 
+HUNG_UP = 499  # the status of a request whose client did not wait for its end
+
 _CONVERSATION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id")
 _DROPPED = "x-plugboard-dropped-params"
 _DEFAULT_REASONING = Reasoning()
@@ -109,7 +111,7 @@ class Exchange:
     calls: list[ProviderCall] = field(default_factory=list)
     first_output: float | None = None  # of a stream, by `time.perf_counter`
     committed: bool = False  # the status has gone out, and the stream has begun
-    status: int = 0  # 499 when the client hung up
+    status: int = 0
     error: ApiError | None = None
     raised: tuple[Exception | None, str] = (None, "")  # the last error, and its stage
     seconds: float | None = None

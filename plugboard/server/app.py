@@ -9,7 +9,7 @@ from dataclasses import replace
 from aiohttp import web
 
 from plugboard.core.errors import ApiError, quoted
-from plugboard.core.exchange import Exchange
+from plugboard.core.exchange import HUNG_UP, Exchange
 from plugboard.fronts.messages import MESSAGES
 from plugboard.fronts.openai import OPENAI
 from plugboard.server.body import too_large
@@ -22,7 +22,6 @@ from plugboard.server.reports import tell
 from plugboard.server.routes import ENDPOINTS
 from plugboard.server.sse import STREAM, add_headers
 
-HUNG_UP = 499
 _LARGE_BYTES = 2**16
 
 

@@ -4,11 +4,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from plugboard.core import json
-from plugboard.core.exchange import Exchange
+from plugboard.core.exchange import HUNG_UP, Exchange
 from plugboard.core.json import Json
 from plugboard.core.settlement import settle
 
-_HUNG_UP = 499
 _MAX_TOKENS = 2**32  # a provider's nonsense must not overflow a column, or a sum of them
 
 
@@ -111,7 +110,7 @@ def receipt_of(exchange: Exchange) -> Receipt:
 
 
 def _outcome(exchange: Exchange) -> str:
-    if exchange.status == _HUNG_UP:
+    if exchange.status == HUNG_UP:
         return "interrupted"
     if exchange.error is None:
         return "ok"
