@@ -1,7 +1,6 @@
 """The cache plan: a pure function from a request to its breakpoints."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from plugboard import (
     THINKING_KINDS,
@@ -52,13 +51,15 @@ def apply_plan(request: Json, plan: dict[Place, str | None]) -> Json:
     for place, ttl in plan.items():
         siblings: list[Json] = result[_SECTIONS[place[0]]]
         for depth in range(2, len(place)):  # copy each holder on the way down, once
-            holder = siblings[place[depth - 1]]
+            at, is_turn = place[depth - 1], depth == 2
+            holder = siblings[at]
+            inner = holder["content"] if is_turn else inner_blocks(holder)
             if place[:depth] not in copied:
                 copied.add(place[:depth])
-                holder = siblings[place[depth - 1]] = with_inner_blocks(
-                    holder, list(_children(holder))
-                )
-            siblings = _children(holder)
+                inner = list(inner)
+                copy = holder | {"content": inner} if is_turn else with_inner_blocks(holder, inner)
+                siblings[at] = copy
+            siblings = inner
         block = json.without(siblings[place[-1]], "cache_control")
         if ttl:
             block["cache_control"] = {"type": "ephemeral"} | ({"ttl": ttl} if ttl == "1h" else {})
@@ -113,7 +114,3 @@ def _takes_mark(block: Json) -> bool:
     if block.get("type") == "text":  # blank text is not sent
         return bool(block["text"]) and not block["text"].isspace()
     return block.get("type") not in THINKING_KINDS
-
-
-def _children(holder: Json) -> Any:
-    return (holder["source"] if holder.get("type") == "document" else holder)["content"]

@@ -6,7 +6,6 @@ from plugboard.core.json import Json
 
 BILLING_PREFIX = "x-anthropic-billing-header:"
 THINKING_KINDS = ("thinking", "redacted_thinking")
-_HOLDERS = ("tool_result", "document")
 
 Change = Callable[[Json], Json | None]
 
@@ -33,10 +32,8 @@ def split_billing_line(system: list[Json]) -> tuple[list[Json], list[Json]]:
 
 def inner_blocks(block: Json) -> list[Json]:
     """The blocks inside a tool result, or inside a document that is made of blocks."""
-    kind = block["type"]
-    if kind not in _HOLDERS:
-        return []
-    inner = (block["source"] if kind == "document" else block).get("content")
+    holder = block["source"] if block["type"] == "document" else block
+    inner = holder.get("content") if holder["type"] in ("tool_result", "content") else None
     return inner if type(inner) is list else []
 
 
@@ -46,7 +43,8 @@ def walk(messages: list[Json]) -> list[Json]:
     for message in messages:
         for block in message["content"]:
             blocks.append(block)
-            if block["type"] in _HOLDERS and type(block.get("content")) is not str:
+            kind = block["type"]
+            if kind == "document" or (kind == "tool_result" and type(block.get("content")) is list):
                 blocks += walk([{"content": inner_blocks(block)}])
     return blocks
 
@@ -58,7 +56,7 @@ def rewrite_blocks(messages: list[Json], change: Change) -> list[Json]:
 
 def with_inner_blocks(holder: Json, inner: list[Json]) -> Json:
     content = {"content": inner}
-    is_document = holder.get("type") == "document"
+    is_document = holder["type"] == "document"
     return holder | ({"source": holder["source"] | content} if is_document else content)
 
 

@@ -15,3 +15,16 @@ def mutations(value, wrong=WRONG):
             yield from (
                 [*value[:at], changed, *value[at + 1 :]] for changed in mutations(inner, wrong)
             )
+
+
+def with_stray(value, key, stray):
+    """Copies of `value`, each with the key added to one object that has no such field."""
+    if isinstance(value, dict):
+        if key not in value:
+            yield value | {key: stray}
+        for name, inner in value.items():
+            yield from (value | {name: changed} for changed in with_stray(inner, key, stray))
+    elif isinstance(value, list):
+        for at, inner in enumerate(value):
+            changes = with_stray(inner, key, stray)
+            yield from ([*value[:at], changed, *value[at + 1 :]] for changed in changes)
