@@ -12,7 +12,7 @@ from plugboard.core.errors import ApiError, quoted
 from plugboard.core.exchange import HUNG_UP, Exchange
 from plugboard.fronts.messages import MESSAGES
 from plugboard.fronts.openai import OPENAI
-from plugboard.server.body import too_large
+from plugboard.server.body import abandon_body, too_large
 from plugboard.server.context import EXCHANGE, Handler, json_response
 from plugboard.server.endpoint import GATEWAY, Endpoint, speaks_anthropic
 from plugboard.server.gateway import Gateway
@@ -74,7 +74,8 @@ async def _serve(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> 
             await (response := request[STREAM]).end(error)
         else:
             if not response.prepared:
-                add_headers(response, exchange, is_last=gateway.process.draining)
+                is_last = abandon_body(request, response.status) or gateway.process.draining
+                add_headers(response, exchange, is_last=is_last)
             exchange.status, exchange.error = response.status, error
         return response
     except asyncio.CancelledError:

@@ -60,5 +60,14 @@ async def read_body(
     return request._read_bytes
 
 
+def abandon_body(request: web.Request, status: int) -> bool:
+    """Whether the connection must close because of a body that was not read to its end."""
+    content = request.content
+    if not content.is_eof() and "content-encoding" in request.headers:
+        # aiohttp would read the rest, and inflate it without a pause. This error ends that quietly.
+        content.set_exception(TimeoutError())
+    return content.exception() is not None or status in (408, 413)
+
+
 def too_large(limit: int) -> ApiError:
     return ApiError(413, f"the request body is larger than the limit of {limit:,} bytes")

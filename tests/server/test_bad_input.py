@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from plugboard.core import json as our_json
 from tests.support.gateway import eventually
-from tests.support.mutations import mutations
+from tests.support.mutations import mutations, with_stray
 from tests.support.provider import HANG, Call, Say
 from tests.support.samples import (
     WEATHER,
@@ -80,6 +80,16 @@ def test_a_wrong_value_at_any_position_is_an_answer_or_a_4xx(gateway, provider, 
     assert statuses == {200, 400}
 
 
+@pytest.mark.parametrize("model", ["chat/m", "anthropic/claude-opus-4-8", "resp/m", "gem/m"])
+def test_a_field_of_another_kind_of_block_is_never_read(gateway, provider, model):
+    provider.default = Say(Call("weather"))
+    keys = "content source text thinking data name title cache_control is_error role tool_name"
+    for key, stray in [("type", "document"), *((key, [{"x": 1}]) for key in keys.split())]:
+        for body in with_stray(RICH | {"model": model}, key, stray):
+            response = send(gateway, json.dumps(body))
+            assert response.status_code in (200, 400), (key, response.text)
+
+
 @pytest.mark.parametrize(
     "body", [b"", b'{"model": "chat/m", "mess', b'{"model": "caf\xe9"}', b'{"a": NaN}', b"{} {}"]
 )
@@ -129,16 +139,27 @@ def test_a_body_past_the_limit_is_refused_before_it_is_sent(gateway):
     assert b"request_too_large" in answer
 
 
-def test_a_chunked_or_compressed_body_meets_the_same_limit(gateway):
+def test_a_chunked_body_meets_the_same_limit(gateway):
     assert send(gateway, (b" " * 2**20 for _ in range(33))).status_code == 413
-    bomb = gzip.compress(b" " * 200 * 2**20, 1)
-    assert send(gateway, bomb, **{"content-encoding": "gzip"}).status_code == 413
+
+
+@pytest.mark.parametrize(("path", "status"), [(b"/v1/messages", b" 413 "), (b"/none", b" 404 ")])
+def test_the_rest_of_a_refused_compressed_body_is_not_inflated(gateway, path, status):
+    """Its end never comes, so only a gateway that has given up on it says that it will close."""
+    head = gateway.raw_request().partition(b"content-length")[0].replace(b"/v1/messages", path)
+    bomb = gzip.compress(b" " * 40 * 2**20)[:-8]
+    with gateway.connect() as client:
+        client.sendall(head + b"content-encoding: gzip\r\ncontent-length: 999999\r\n\r\n" + bomb)
+        answer = client.recv(4096)
+    assert status in answer
+    assert b"connection: close" in answer.lower()
 
 
 def test_a_compressed_body_is_read_and_a_damaged_one_refused(gateway):
     packed = gzip.compress(json.dumps(gateway.body()).encode())
     assert send(gateway, packed, **{"content-encoding": "gzip"}).status_code == 200
-    assert refusal(send(gateway, b"x" + packed, **{"content-encoding": "gzip"}))[0] == 400
+    response = send(gateway, b"x" + packed, **{"content-encoding": "gzip"})
+    assert (refusal(response)[0], response.headers["connection"]) == (400, "close")
 
 
 @pytest.mark.parametrize("encoding", ["br", "zstd", "compress"])
