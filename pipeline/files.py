@@ -3,6 +3,7 @@
 from aiohttp import web
 
 from plugboard import (
+    MEDIA_KINDS,
     ApiError,
     Exchange,
     Gateway,
@@ -18,7 +19,6 @@ from plugboard import (
     walk,
 )
 
-_KINDS = ("image", "document")
 _MAX_FILES = 1000  # different ones in a request; each is a query
 
 
@@ -28,10 +28,10 @@ def stage(gateway: Gateway) -> Stage:
 
     async def files(request: web.Request, handler: Handler) -> web.StreamResponse:
         exchange = exchange_of(request)
-        blocks = exchange.has_blocks(*_KINDS) and [
+        blocks = exchange.has_blocks(*MEDIA_KINDS) and [
             block
             for block in walk(exchange.request["messages"])
-            if block["type"] in _KINDS and block["source"]["type"] == "file"
+            if block["type"] in MEDIA_KINDS and block["source"]["type"] == "file"
         ]
         if not blocks:
             return await handler(request)

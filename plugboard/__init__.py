@@ -5,6 +5,7 @@ from plugboard.core.app import App, matches
 from plugboard.core.blocks import Answer
 from plugboard.core.checks import ANSWER_TOOL, check_request, inline_source
 from plugboard.core.content import (
+    MEDIA_KINDS,
     THINKING_KINDS,
     inner_blocks,
     path_of,
@@ -33,7 +34,7 @@ from plugboard.core.json import Json
 from plugboard.core.model import Model, Reasoning, Route, Target, Variant
 from plugboard.core.pauses import give_way
 from plugboard.core.profile import Profile
-from plugboard.core.request import KNOWN_FIELDS
+from plugboard.core.request import KNOWN_FIELDS, sampling_of
 from plugboard.core.rewrite import Rewriter
 from plugboard.core.scanner import Scanner
 from plugboard.core.schemas import subschemas
@@ -52,6 +53,7 @@ from plugboard.store.counters.claims import Estimate
 __all__ = [
     "ANSWER_TOOL",
     "KNOWN_FIELDS",
+    "MEDIA_KINDS",
     "THINKING_KINDS",
     "Answer",
     "AnswerSource",
@@ -103,6 +105,7 @@ __all__ = [
     "path_of",
     "quoted",
     "rewrite_blocks",
+    "sampling_of",
     "settle",
     "split_billing_line",
     "subschemas",

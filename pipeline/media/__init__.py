@@ -9,6 +9,7 @@ from aiohttp import web
 from pipeline.media.fetch import Fetcher, FetchOptions
 from pipeline.media.pdf import pdf_as_text
 from plugboard import (
+    MEDIA_KINDS,
     Exchange,
     Handler,
     Json,
@@ -22,7 +23,6 @@ from plugboard import (
     walk,
 )
 
-_KINDS = ("image", "document")
 _NO_IMAGE = "[An image was here. This model cannot see images.]"
 
 
@@ -31,7 +31,7 @@ async def stage(options: FetchOptions) -> AsyncIterator[Stage]:
 
         async def media(request: web.Request, handler: Handler) -> web.StreamResponse:
             exchange = exchange_of(request)
-            if exchange.has_blocks(*_KINDS):
+            if exchange.has_blocks(*MEDIA_KINDS):
                 await _inline_urls(exchange, fetcher if options.fetch_urls else None)
                 await _fit_inputs(exchange)
             return await handler(request)
@@ -40,7 +40,7 @@ async def stage(options: FetchOptions) -> AsyncIterator[Stage]:
 
 
 def _media_blocks(exchange: Exchange) -> list[Json]:
-    return [block for block in walk(exchange.request["messages"]) if block["type"] in _KINDS]
+    return [block for block in walk(exchange.request["messages"]) if block["type"] in MEDIA_KINDS]
 
 
 def _takes(exchange: Exchange, kind: str) -> bool:

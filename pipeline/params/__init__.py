@@ -12,10 +12,9 @@ from plugboard import (
     Stage,
     exchange_of,
     json,
+    sampling_of,
     text_block,
 )
-
-_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 
 
 class ParamsOptions(Options):
@@ -48,8 +47,7 @@ def stage(options: ParamsOptions, gateway: Gateway) -> Stage:
 def _drop_rejected(exchange: Exchange) -> None:
     request, profile = exchange.request, exchange.target.model.profile
     extras = request.get("extras", {})
-    fields = request | extras
-    given = {name: fields[name] for name in _SAMPLING if name in fields}
+    given = sampling_of(request)
     if not given:
         return
     rejected = set(profile.rejects)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from plugboard.core.json import Json
 
 BILLING_PREFIX = "x-anthropic-billing-header:"
+MEDIA_KINDS = ("image", "document")
 THINKING_KINDS = ("thinking", "redacted_thinking")
 
 Change = Callable[[Json], Json | None]

@@ -46,7 +46,7 @@ def has_too_many_values(data: bytes) -> bool:
     return values > MAX_VALUES
 
 
-def loads_chunk(data: bytes, exact_marks: tuple[bytes, ...] = ()) -> Any:
+def loads_chunk(data: bytes, exact_marks: tuple[bytes, ...]) -> Any:
     """Faster than `loads`, for a payload whose integers fit in 64 bits unless it holds a mark."""
     for mark in exact_marks:
         if data.find(mark) >= 0:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Required, Union
 from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
+from plugboard.core.json import Json
 from plugboard.core.validation import ByType, FirstFit, Many, open_shape
 
 MAX_MESSAGES = 100_000
@@ -220,3 +221,10 @@ class Request(Cacheable, total=False):
 
 REQUEST = TypeAdapter(Request)
 KNOWN_FIELDS = frozenset(Request.__annotations__) | {"extras"}
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+
+
+def sampling_of(request: Json) -> Json:
+    """The sampling parameters that a request has, its `extras` included."""
+    given = request | request.get("extras", {})
+    return {name: given[name] for name in _SAMPLING if name in given}

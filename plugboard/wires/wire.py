@@ -9,10 +9,9 @@ from plugboard.core import json
 from plugboard.core.exchange import Exchange
 from plugboard.core.json import Json
 from plugboard.core.profile import Spelling
+from plugboard.core.request import sampling_of
 from plugboard.wires.assembler import Assembler
 from plugboard.wires.toolbook import ToolBook
-
-_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 
 
 class Job:
@@ -39,8 +38,7 @@ class Job:
 
     def sampling(self) -> Json:
         """The sampling parameters that the chain has left in the request."""
-        given = self.request | self.request.get("extras", {})
-        return {name: given[name] for name in _SAMPLING if name in given}
+        return sampling_of(self.request)
 
     def output_limit(self) -> Json:
         name, limit = self.profile.max_tokens_field, self.request.get("max_tokens")
