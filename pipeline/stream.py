@@ -1,6 +1,7 @@
 """Asks the model, and writes its answer in the caller's API: as a stream, whole, or as a count."""
 
 import asyncio
+from collections.abc import Callable
 from time import perf_counter
 
 from aiohttp import web
@@ -8,6 +9,7 @@ from aiohttp import web
 from plugboard import (
     Answer,
     AnswerSource,
+    Event,
     EventStream,
     Gateway,
     Handler,
@@ -29,9 +31,13 @@ def stage(gateway: Gateway) -> Stage:
         async with AnswerSource(exchange, gateway.ask) as source:
             if exchange.streamed:
                 out = EventStream(request, exchange, gateway)
-                try:  # in a task of its own, a chunk need not wake every stage around this one
+                try:
+                    if not (exchange.filters or exchange.sources):
+                        return await _relay(source, out, out.send_now)
+                    # In a task of its own, a chunk need not wake every stage around this one.
                     return await asyncio.create_task(_relay(source, out))
                 finally:
+                    exchange.outlet = None
                     out.stop_waiting()
             answer = Answer()
             async for events in source.batches:
@@ -42,7 +48,9 @@ def stage(gateway: Gateway) -> Stage:
     return stream
 
 
-async def _relay(source: AnswerSource, out: EventStream) -> EventStream:
+async def _relay(
+    source: AnswerSource, out: EventStream, outlet: Callable[[list[Event]], bool] | None = None
+) -> EventStream:
     exchange = source.exchange
     async for events in source.batches:
         if exchange.first_output is None:
@@ -52,5 +60,6 @@ async def _relay(source: AnswerSource, out: EventStream) -> EventStream:
             await out.send_events([])
         if events := source.filtered(events) if exchange.filters else events:
             await out.send_events(events)
+            exchange.outlet = outlet
     exchange.note(stop_reason=out.finish and out.finish.stop_reason)
     return out

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from aiohttp import web
 
 from plugboard import (
+    LARGE_BYTES,
     ApiError,
     Exchange,
     Gateway,
@@ -17,8 +18,6 @@ from plugboard import (
     invalid,
     json,
 )
-
-_LARGE = 2**20  # bytes
 
 
 def stage(gateway: Gateway) -> Stage:
@@ -32,7 +31,7 @@ def stage(gateway: Gateway) -> Stage:
             raise ApiError(415, "Content-Type must be application/json")
         raw = await gateway.read_body(request)
         steps = _steps(exchange, raw, exchange.app.max_tools or max_tools)
-        if len(raw) > _LARGE:  # other requests get their turns during the steps, and between
+        if len(raw) > LARGE_BYTES:  # other requests get their turns during the steps, and between
             while await asyncio.to_thread(next, steps, False):
                 await give_way(len(raw))
         else:
@@ -43,7 +42,7 @@ def stage(gateway: Gateway) -> Stage:
 
 
 def _steps(exchange: Exchange, raw: bytes, max_tools: int) -> Iterator[bool]:
-    if len(raw) > _LARGE and json.has_too_many_values(raw):
+    if len(raw) > LARGE_BYTES and json.has_too_many_values(raw):
         raise ApiError(413, f"the body holds more than {json.MAX_VALUES:,} JSON values")
     yield True
     try:

@@ -32,7 +32,7 @@ from plugboard.core.events import (
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
 from plugboard.core.model import Model, Reasoning, Route, Target, Variant
-from plugboard.core.pauses import give_way
+from plugboard.core.pauses import LARGE_BYTES, give_way
 from plugboard.core.profile import Profile
 from plugboard.core.request import KNOWN_FIELDS, sampling_of
 from plugboard.core.rewrite import Rewriter
@@ -53,6 +53,7 @@ from plugboard.store.counters.claims import Estimate
 __all__ = [
     "ANSWER_TOOL",
     "KNOWN_FIELDS",
+    "LARGE_BYTES",
     "MEDIA_KINDS",
     "THINKING_KINDS",
     "Answer",

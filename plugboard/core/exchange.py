@@ -14,7 +14,7 @@ from plugboard.core import json
 from plugboard.core.app import App
 from plugboard.core.content import as_blocks, walk
 from plugboard.core.errors import ApiError
-from plugboard.core.events import Filter, Source, Usage
+from plugboard.core.events import Event, Filter, Source, Usage
 from plugboard.core.front import Encoder, Front
 from plugboard.core.json import Json
 from plugboard.core.model import Reasoning, Route, Target
@@ -104,6 +104,8 @@ class Exchange:
     show_thinking: bool = False
     first_output_timeout: float | None = None
     holds_answer: bool = False  # a filter holds it back, so commit at the model's first event
+    # Writes a batch at once, if it says that it can. The batch then need not wake the request.
+    outlet: Callable[[list[Event]], bool] | None = None
     quiet: bool = False  # a poll: no log line, receipt or metric unless it fails
 
     # How it went.
@@ -204,7 +206,7 @@ class Exchange:
         for error in (self.raised[0], self.error, *[call.error for call in self.calls]):
             if error:
                 error.__traceback__ = error.__context__ = None
-        self.filters, self.sources, self.end_callbacks = [], [], []
+        self.filters, self.sources, self.end_callbacks, self.outlet = [], [], [], None
 
     @property
     def usage(self) -> Usage | None:

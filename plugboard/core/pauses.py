@@ -2,6 +2,7 @@
 
 import asyncio
 
+LARGE_BYTES = 2**20  # work on a larger body is done in steps
 _BYTES_PER_SECOND = 3e9  # 10 ms for 30 MB
 
 

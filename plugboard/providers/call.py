@@ -1,12 +1,9 @@
 """The HTTP call to a provider, as batches of events."""
 
-import asyncio
 import email.utils
-import io
 import re
 import time
-from collections import deque
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import parse_qsl, quote
@@ -19,10 +16,10 @@ from plugboard.core.errors import ApiError, Fault
 from plugboard.core.events import Event
 from plugboard.core.exchange import Exchange, ProviderCall
 from plugboard.core.json import Json
-from plugboard.core.pauses import give_way
-from plugboard.providers import USER_AGENT
+from plugboard.core.pauses import LARGE_BYTES, give_way
+from plugboard.providers.pool import Pool
 from plugboard.providers.provider import Provider
-from plugboard.providers.proxies import proxy_for
+from plugboard.providers.reply import Reply
 from plugboard.providers.watchdog import Watchdog
 from plugboard.wires import wire_named
 from plugboard.wires.assembler import Assembler
@@ -31,20 +28,7 @@ from plugboard.wires.reader import AnswerReader
 from plugboard.wires.wire import Job
 
 _MAX_ERROR_BYTES = 256 * 1024
-_LARGE_BYTES = 2**20
-_CONNECT_SECONDS = 10
-_TRAILER_SECONDS = 2
 _SECRET_NAME = re.compile("key|token|secret|sig|code", re.IGNORECASE)
-
-
-def open_session() -> aiohttp.ClientSession:
-    """Without aiohttp's caps on connections and total time, or its cookie jar for all callers."""
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        headers={"user-agent": USER_AGENT},
-    )
 
 
 @dataclass(slots=True)
@@ -94,7 +78,7 @@ def _initiator(request: Json) -> str:
 
 
 async def ask(
-    http: aiohttp.ClientSession, provider: Provider, exchange: Exchange, request: Json
+    pool: Pool, provider: Provider, exchange: Exchange, request: Json
 ) -> AsyncGenerator[list[Event], None]:
     """Closing or cancelling the generator closes the connection, which stops the provider."""
     job, record = Job(exchange, request), ProviderCall(exchange.target, request)
@@ -106,24 +90,29 @@ async def ask(
     key = await provider.key(job.target.key)
     upstream: UpstreamRequest | None = prepare(provider, job, key)
     exchange.calls.append(record)
-    watchdog, response = Watchdog(exchange, record, provider.settings.timeout), None
+    watchdog, reply = Watchdog(exchange, record, provider.settings.timeout), None
+
+    def take(chunk: bytes) -> bool:
+        """Whether there are events to yield."""
+        watchdog.reads += 1
+        reader.feed(chunk)
+        if out.events and exchange.outlet and not out.finished and exchange.outlet(out.events):
+            out.events.clear()
+        return bool(out.events)
+
     try:
         while not out.finished:
             if upstream:
                 with watchdog:
-                    response = await _post(http, upstream, proxy_for(job.model.base_url))
+                    reply = await _post(pool, upstream)
                 upstream = None  # a long stream need not keep it
-                content, headers = watchdog.watch(response.content), response.headers
-                record.request_id = headers.get("x-request-id") or headers.get("request-id")
-                if response.status != 200:
-                    raise await _refusal(provider, response, key)
+                watchdog.watch(reply)
+                record.request_id = _header(reply, b"x-request-id") or _header(reply, b"request-id")
+                if reply.status != 200:
+                    raise await _refusal(provider, reply, key)
                 record.accepted = True
-            if len(waiting := content._buffer) > 2:  # aiohttp would take them out one by one
-                content._buffer = deque([b"".join(waiting)])
-            if chunk := await content.readany():
-                watchdog.reads += 1
-                reader.feed(chunk)
-            else:
+            assert reply
+            if not await reply.feed(take):
                 reader.close()
                 if reader.resume:  # the provider asks for a second call to finish its answer
                     upstream = prepare(provider, Job(exchange, request), key)
@@ -132,7 +121,7 @@ async def ask(
                 watchdog.held = True
                 yield out.take()
                 watchdog.held = False
-    except (ApiError, aiohttp.ClientError, TimeoutError) as failure:
+    except (ApiError, aiohttp.ClientError, OSError) as failure:
         record.error = _named(failure, provider, key)
         if out.events and record.output_chars:  # the same events, however the reads were cut
             yield out.take()
@@ -140,59 +129,45 @@ async def ask(
     finally:
         record.ended = time.perf_counter()
         watchdog.stop()
-        if response is not None:
-            _release(response, finished=out.finished)
+        if reply:
+            reply.close(wait=out.finished)
 
 
-async def _post(
-    http: aiohttp.ClientSession, upstream: UpstreamRequest, proxy: str | None
-) -> aiohttp.ClientResponse:
-    body: bytes | io.BytesIO = (data := json.dumps(upstream.body))
-    if len(data) > _LARGE_BYTES:  # sent in pieces, and not copied whole behind the headers
-        body = io.BytesIO(data)
-        await give_way(len(data))
-    return await http.post(
-        upstream.url, data=body, headers=upstream.headers, proxy=proxy, allow_redirects=False
-    )
+async def _post(pool: Pool, upstream: UpstreamRequest) -> Reply:
+    body = json.dumps(upstream.body)
+    upstream.body = {}  # nor need the wait for the answer
+    if len(body) > LARGE_BYTES:
+        await give_way(len(body))
+    return await pool.post(upstream.url, upstream.headers, body)
 
 
-def _release(response: aiohttp.ClientResponse, *, finished: bool) -> None:
-    """The end of the body can trail the last event. Waiting for it keeps the connection."""
-    if response.content.is_eof():
-        response.release()
-    elif finished:
-        timer = asyncio.get_running_loop().call_later(_TRAILER_SECONDS, response.close)
-        response.content.on_eof(timer.cancel)
-    else:
-        response.close()
+def _header(reply: Reply, name: bytes) -> str:
+    return reply.headers.get(name, b"").strip().decode("latin-1")
 
 
-async def read_at_most(content: aiohttp.StreamReader, limit: int) -> bytes:
-    body = bytearray()
-    with suppress(aiohttp.ClientError):  # the status alone still says something
-        while len(body) < limit and (chunk := await content.read(limit)):
-            body += chunk
-    return bytes(body)
-
-
-async def _refusal(
-    provider: Provider, response: aiohttp.ClientResponse, key: str | None
-) -> ApiError:
-    if response.status == 401 and provider.login and key:
+async def _refusal(provider: Provider, reply: Reply, key: str | None) -> ApiError:
+    if reply.status == 401 and provider.login and key:
         provider.login.reject(key)
-    if 300 <= response.status < 400:  # following it would hand the key to whoever it names
+    if 300 <= reply.status < 400:  # following it would hand the key to whoever it names
         problem = f'the provider "{provider.id}" answered with a redirect; check its base_url'
         return ApiError(502, problem, fault=Fault.OUTAGE, retry=False, reason=problem)
-    body = await read_at_most(response.content, _MAX_ERROR_BYTES)
-    return classify(response.status, body, _retry_after(response.headers))
+    body = bytearray()
+
+    def take(chunk: bytes) -> bool:
+        body.extend(chunk)
+        return len(body) >= _MAX_ERROR_BYTES
+
+    with suppress(aiohttp.ClientError, OSError):  # the status alone still says something
+        await reply.feed(take)
+    return classify(reply.status, bytes(body), _retry_after(reply))
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    said = headers.get("retry-after", "")
+def _retry_after(reply: Reply) -> float | None:
+    said = _header(reply, b"retry-after")
     readings = (
         lambda: float(said),
         lambda: email.utils.parsedate_to_datetime(said).timestamp() - time.time(),
-        lambda: float(headers.get("retry-after-ms", "")) / 1000,
+        lambda: float(_header(reply, b"retry-after-ms")) / 1000,
     )
     for read in readings:
         with suppress(ValueError, OverflowError):
@@ -218,7 +193,7 @@ def _named(failure: Exception, provider: Provider, key: str | None) -> ApiError:
     cause = type(getattr(failure, "os_error", failure)).__name__
     if isinstance(failure, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
         problem = f'could not reach the provider "{provider.id}" through the proxy ({cause})'
-    elif isinstance(failure, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+    elif isinstance(failure, aiohttp.ClientConnectorError | TimeoutError):
         problem = f'could not connect to the provider "{provider.id}" ({cause})'
     else:
         problem = f'the connection to the provider "{provider.id}" broke ({cause})'

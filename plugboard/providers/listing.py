@@ -11,7 +11,8 @@ from plugboard.catalog.snapshot import sound_facts
 from plugboard.core import json
 from plugboard.core.errors import ApiError
 from plugboard.core.json import Json
-from plugboard.providers.call import joined, open_session, read_at_most
+from plugboard.providers.call import joined
+from plugboard.providers.pool import open_session, read_at_most
 from plugboard.providers.provider import Provider
 from plugboard.providers.proxies import proxy_for
 

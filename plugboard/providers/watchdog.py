@@ -3,10 +3,9 @@
 import asyncio
 import time
 
-import aiohttp
-
 from plugboard.core.errors import ApiError, Fault
 from plugboard.core.exchange import Exchange, ProviderCall
+from plugboard.providers.reply import Reply
 
 _LOOKS = 8  # in each period of allowed silence, so a stall is ended at most an eighth late
 
@@ -20,7 +19,7 @@ class Watchdog:
         self.held = False  # we are not reading, so the silence is not the provider's
         self._started = self._heard = time.monotonic()
         self._first_output = exchange.first_output_timeout
-        self._content: aiohttp.StreamReader | None = None
+        self._reply: Reply | None = None
         self._waiting: asyncio.Task[object] | None = None  # for the headers
         self._error: ApiError | None = None
         self._wind(self._first_output or silence)
@@ -28,17 +27,16 @@ class Watchdog:
     def __enter__(self) -> None:
         if self._error:
             raise self._error
-        self._waiting, self._content = asyncio.current_task(), None
+        self._waiting, self._reply = asyncio.current_task(), None
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         task, self._waiting = self._waiting, None
         if task and self._error and not task.uncancel():  # else the caller has hung up too
             raise self._error from None
 
-    def watch(self, content: aiohttp.StreamReader) -> aiohttp.StreamReader:
-        self._content = content
+    def watch(self, reply: Reply) -> None:
+        self._reply = reply
         self.reads += 1
-        return content
 
     def stop(self) -> None:
         self._timer.cancel()
@@ -63,5 +61,5 @@ class Watchdog:
         self._error = ApiError(504, problem, fault=Fault.TIMEOUT, reason=problem)
         if self._waiting:
             self._waiting.cancel()
-        elif self._content:
-            self._content.set_exception(self._error)
+        elif self._reply:
+            self._reply.fail(self._error)

@@ -6,9 +6,8 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from plugboard.core.errors import ApiError
+from plugboard.core.pauses import LARGE_BYTES
 from plugboard.settings.server import ServerSettings
-
-LARGE_BODY = 2**20
 
 
 class BodyBudget:
@@ -50,7 +49,7 @@ async def read_body(
             size += len(chunk)
             if size > limits.max_body_bytes:
                 raise too_large(limits.max_body_bytes)
-            if size > LARGE_BODY:
+            if size > LARGE_BYTES:
                 budget.hold(request_id, size, limits.large_bodies_bytes)
     except TimeoutError:
         raise ApiError(408, f"the body did not arrive within {limits.body_timeout:g} s") from None

@@ -38,7 +38,7 @@ class Gateway:
     def ask(self, exchange: Exchange, request: Json) -> AsyncGenerator[list[Event], None]:
         """Call the exchange's target."""
         provider = self.providers[exchange.target.model.provider]
-        return ask(self.process.http, provider, exchange, request)
+        return ask(self.process.pool, provider, exchange, request)
 
     async def read_body(self, request: web.Request) -> bytes:
         request_id = exchange_of(request).id

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 
 from plugboard.core.exchange import Exchange
-from plugboard.providers.call import open_session
+from plugboard.providers.pool import Pool, open_session
 from plugboard.server.body import BodyBudget
 from plugboard.server.logs import log_event
 from plugboard.server.reports import Reports
@@ -21,6 +21,7 @@ from plugboard.store.counters import Counters
 @dataclass(slots=True)
 class Process:
     http: aiohttp.ClientSession
+    pool: Pool
     store: Store
     counters: Counters
     bodies: BodyBudget = field(default_factory=BodyBudget)
@@ -40,4 +41,4 @@ async def open_process(settings: Settings) -> AsyncIterator[Process]:
         store = await stack.enter_async_context(Store(settings))
         counters = Counters(settings, store.receipts.spend, log_event)
         stack.push_async_callback(counters.close)
-        yield Process(http, store, counters)
+        yield Process(http, Pool(http), store, counters)

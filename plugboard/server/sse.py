@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 from aiohttp_sse import EventSourceResponse
 
 from plugboard.core.errors import ApiError
@@ -53,6 +53,17 @@ class EventStream(EventSourceResponse):
         await self._writer.write(frames + self._encoder.encode(events))
         self._writing, self._last_write = False, time.monotonic()
 
+    def send_now(self, events: list[Event]) -> bool:
+        """For a batch between the first and the last. False if the client must be waited for."""
+        protocol = self._request.protocol
+        if protocol.writing_paused or not protocol.transport or protocol.transport.is_closing():
+            return False
+        if frames := self._encoder.encode(events):
+            chunk = b"%x\r\n%b\r\n" % (len(frames), frames) if self._is_chunked else frames
+            protocol.transport.write(chunk)
+            self._last_write = time.monotonic()
+        return True
+
     def stop_waiting(self) -> None:
         """The attempt is over: do not commit on its behalf."""
         self._timer.cancel()
@@ -82,7 +93,7 @@ class EventStream(EventSourceResponse):
         add_headers(self, self._exchange, is_last=self._process.draining)
         writer = await self.prepare(self._request)
         assert writer
-        self._writer = writer
+        self._writer, self._is_chunked = writer, self._request.version >= HttpVersion11
         return self._encoder.opening()
 
     def _commit_late(self) -> None:
