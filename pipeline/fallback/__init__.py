@@ -73,17 +73,18 @@ def stage(options: FallbackOptions, gateway: Gateway) -> Stage:
             if breakers.failing:
                 breakers.begin(target, exchange.id)
             plan.running += 1
+            undo = exchange.begin_attempt(target)
             try:
-                with exchange.trying(target):
-                    exchange.headers["x-plugboard-model"] = _header_value(target.id[:256])
-                    if witness:
-                        witness.watch(exchange)
-                    response = await handler(request)
+                exchange.headers["x-plugboard-model"] = _header_value(target.id[:256])
+                if witness:
+                    witness.watch(exchange)
+                response = await handler(request)
                 if breakers.failing and len(exchange.calls) > earlier_calls:
                     breakers.worked(exchange.target)
                 return response
-            except ApiError as error:
-                if error.fault not in _PROVIDER_FAULTS:
+            except Exception as error:
+                undo()
+                if not isinstance(error, ApiError) or error.fault not in _PROVIDER_FAULTS:
                     raise
                 if error is not plan.error:  # else the inner run has counted it
                     record_failure(exchange, error)

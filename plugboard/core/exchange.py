@@ -2,8 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from operator import itemgetter
@@ -39,14 +38,14 @@ class Span:
     attempt: int
     started: float
     seconds: float | None = None  # None while it runs
-    inner_seconds: float = 0  # spent in the stages after it
+    own: float = 0  # once it has ended: without the stages after it
     notes: Json | None = None
     failed: str | None = None  # the type of the error that began in this stage
     logged_early: tuple[Json | None, float] | None = None  # the notes and ms that its line had
 
     @property
     def own_ms(self) -> float:
-        return ((self.seconds or 0) - self.inner_seconds) * 1e6 // 1 / 1000  # `round` is slow
+        return self.own * 1e6 // 1 / 1000  # `round` is slow
 
 
 @dataclass(slots=True)
@@ -187,19 +186,18 @@ class Exchange:
         """Called once, when `status`, `error` and `seconds` are final. It must not block."""
         self.end_callbacks.append(callback)
 
-    @contextmanager
-    def trying(self, target: Target) -> Iterator[None]:
-        """One attempt. If it fails, what its stages changed is undone for the next."""
+    def begin_attempt(self, target: Target) -> Callable[[], None]:
+        """Gives a function that undoes what the attempt's stages have changed."""
         request, route, headers = self._request, self.route, dict(self.headers)
         filters, sources = len(self.filters), len(self.sources)
         self.attempt += 1
         self.target, self.reasoning, self.holds_answer = target, _DEFAULT_REASONING, False
-        try:
-            yield
-        except Exception:
+
+        def undo() -> None:
             self._request, self.route, self.headers, self._kinds = request, route, headers, None
             del self.filters[filters:], self.sources[sources:]
-            raise
+
+        return undo
 
     def release(self) -> None:
         """Break the cycles through closures and tracebacks, so a large request is freed at once."""

@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
+import jiter
 import orjson
 import pydantic_core
 
 Json = dict[str, Any]
 
-MAX_DEPTH = 200  # pydantic-core's own limit, which is below what orjson can write
+MAX_DEPTH = 200  # jiter's own limit, which is below what orjson can write
 MAX_VALUES = 500_000  # in a request; parsing more would hold up every other one
 
 _SLICE = 2**18
@@ -18,13 +19,14 @@ _LONE_SURROGATE = re.compile(rb"\\u(?:%b(?!\\u%b)|(?<!\\u%b\\u)%b)" % (_HIGH, _L
 
 def loads(data: bytes | str) -> Any:
     """Parse exactly. Raises ValueError with the place of the fault."""
+    data = data.encode() if isinstance(data, str) else data
     try:
-        return _parse(data)
+        return jiter.from_json(data, allow_inf_nan=False, cache_mode="keys")
     except ValueError as error:
         if "recursion limit" in str(error):
             raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
         # Escaped backslashes are respelled first, so that what follows them is left alone.
-        raw = (data.encode() if isinstance(data, str) else data).replace(b"\\\\", b"\\u005c")
+        raw = data.replace(b"\\\\", b"\\u005c")
         mended, lone = _LONE_SURROGATE.subn(rb"\\ufffd", raw)
         if not lone:
             raise
@@ -44,17 +46,6 @@ def has_too_many_values(data: bytes) -> bool:
         values += len(outside) - len(outside.translate(None, b",[{"))
         in_string ^= len(parts) % 2 == 0
     return values > MAX_VALUES
-
-
-def loads_chunk(data: bytes, exact_marks: tuple[bytes, ...]) -> Any:
-    """Faster than `loads`, for a payload whose integers fit in 64 bits unless it holds a mark."""
-    for mark in exact_marks:
-        if data.find(mark) >= 0:
-            return loads(data)
-    try:
-        return orjson.loads(data)
-    except ValueError:
-        return loads(data)
 
 
 def dumps(value: Any) -> bytes:
@@ -80,7 +71,3 @@ def merged(base: Json, overlay: Json) -> Json:
 
 def without(source: Json, *keys: str) -> Json:
     return {key: value for key, value in source.items() if key not in keys}
-
-
-def _parse(data: bytes | str) -> Any:
-    return pydantic_core.from_json(data, allow_inf_nan=False, cache_strings="keys")

@@ -75,10 +75,11 @@ class Target:
     model: Model
     variant: str | None = None  # named by the id, after `#`
     key: int = 0  # which of the provider's keys
+    id: str = field(init=False)
 
-    @property
-    def id(self) -> str:
-        return f"{self.model.id}#{self.variant}" if self.variant else self.model.id
+    def __post_init__(self) -> None:
+        name = f"{self.model.id}#{self.variant}" if self.variant else self.model.id
+        object.__setattr__(self, "id", name)
 
     @property
     def issuer(self) -> str:

@@ -125,7 +125,7 @@ System = Annotated[str | Many[Annotated[Text, ByType]], FirstFit]
 class UserTurn(TypedDict):
     role: Literal["user"]
     content: Annotated[
-        str | Many[Annotated[Text | Image | Document | ToolResult, ByType]], FirstFit
+        Many[Annotated[Text | Image | Document | ToolResult, ByType]] | str, FirstFit
     ]
 
 
@@ -133,7 +133,7 @@ class UserTurn(TypedDict):
 class AssistantTurn(TypedDict):
     role: Literal["assistant"]
     content: Annotated[
-        str | Many[Annotated[Text | ToolUse | Thinking | RedactedThinking | Compaction, ByType]],
+        Many[Annotated[Text | ToolUse | Thinking | RedactedThinking | Compaction, ByType]] | str,
         FirstFit,
     ]
 
@@ -226,5 +226,7 @@ _SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequ
 
 def sampling_of(request: Json) -> Json:
     """The sampling parameters that a request has, its `extras` included."""
-    given = request | request.get("extras", {})
+    given = request | request["extras"] if "extras" in request else request
+    if given.keys().isdisjoint(_SAMPLING):
+        return {}
     return {name: given[name] for name in _SAMPLING if name in given}

@@ -27,8 +27,8 @@ class _OnBehalf:
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         seconds = perf_counter() - self._started
-        self._span.inner_seconds -= seconds
-        self._outer.inner_seconds += seconds
+        self._span.own += seconds
+        self._outer.own -= seconds
         self._exchange.span = self._outer
         if isinstance(error, Exception):
             blame(self._exchange, self._span, error)

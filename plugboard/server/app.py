@@ -22,7 +22,7 @@ from plugboard.server.reports import tell
 from plugboard.server.routes import ENDPOINTS
 from plugboard.server.sse import STREAM, add_headers
 
-_LARGE_BYTES = 2**16
+_KEPT_BYTES = 2**16  # a larger request is freed as soon as it ends
 
 
 def build_app(current: Callable[[], Gateway]) -> web.Application:
@@ -50,6 +50,8 @@ def _dispatcher(current: Callable[[], Gateway], methods: dict[str, Endpoint]) ->
     table = {"OPTIONS": preflight, "HEAD": methods.get("GET", refusal), **methods}
 
     async def dispatch(request: web.Request) -> web.StreamResponse:
+        if request.content.total_bytes > _KEPT_BYTES or not request.content.is_eof():
+            request = request.clone()  # aiohttp holds its own for as long as the connection idles
         return await _serve(current(), table.get(request.method, refusal), request)
 
     return dispatch
@@ -85,7 +87,7 @@ async def _serve(gateway: Gateway, endpoint: Endpoint, request: web.Request) -> 
         if exchange.committed and (stream := request.pop(STREAM, None)):
             stream.release()
         _close(gateway, exchange, is_logged=bool(endpoint.scope) or endpoint.method == "*")
-        if request.content.total_bytes > _LARGE_BYTES:  # so that it is freed now
+        if request.content.total_bytes > _KEPT_BYTES:
             gateway.process.reports.flush()
 
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from plugboard.core.app import matches
 from plugboard.core.errors import ApiError
 from plugboard.core.exchange import Exchange, Span
-from plugboard.server.context import EXCHANGE, Handler, Stage
+from plugboard.server.context import Handler, Stage, exchange_of
 from plugboard.server.order import Place
 from plugboard.server.supervision import slip, supervised
 from plugboard.settings.stages import StageSettings
@@ -58,7 +58,7 @@ def _join(links: list[Link], handler: Handler, *, refits: bool = True) -> Handle
 
 def _timed(name: str, stage: Stage, inner: Handler) -> Handler:
     async def run(request: web.Request) -> web.StreamResponse:
-        exchange = request[EXCHANGE]
+        exchange = exchange_of(request)
         outer = exchange.span
         span = exchange.span = Span(name, exchange.attempt, perf_counter())
         exchange.spans.append(span)
@@ -69,7 +69,8 @@ def _timed(name: str, stage: Stage, inner: Handler) -> Handler:
             raise
         finally:
             span.seconds = seconds = perf_counter() - span.started
-            outer.inner_seconds += seconds
+            span.own += seconds
+            outer.own -= seconds
             exchange.span = outer
 
     return run
@@ -87,8 +88,8 @@ def _limited(scope: StageSettings, stage: Handler, skip: Handler) -> Handler:
                 names += target.id, target.model.id
         return any(matches(name, pattern) for name in names for pattern in scope.models)
 
-    return lambda request: (stage if applies(request[EXCHANGE]) else skip)(request)
+    return lambda request: (stage if applies(exchange_of(request)) else skip)(request)
 
 
 async def _unanswered(request: web.Request) -> web.StreamResponse:
-    raise slip(request[EXCHANGE], "is the last, so it must answer and not call its handler")
+    raise slip(exchange_of(request), "is the last, so it must answer and not call its handler")

@@ -15,7 +15,8 @@ EXCHANGE = web.RequestKey("plugboard.exchange", Exchange)
 
 
 def exchange_of(request: web.Request) -> Exchange:
-    return request[EXCHANGE]
+    exchange: Exchange = request._state[EXCHANGE]  # a third of the cost of `request[EXCHANGE]`
+    return exchange
 
 
 def json_response(body: Any, status: int = 200) -> web.Response:

@@ -84,10 +84,7 @@ def receipt_of(exchange: Exchange) -> Receipt:
             }
             for call in exchange.calls
         ],
-        "stages": [
-            (span.stage, span.attempt, int(((span.seconds or 0) - span.inner_seconds) * 1e6))
-            for span in exchange.spans
-        ],
+        "stages": [(span.stage, span.attempt, int(span.own * 1e6)) for span in exchange.spans],
     }
     model = exchange.calls[-1].target.model.id if exchange.calls else ""
     tokens = [n if 0 <= n < _MAX_TOKENS else 0 for n in settled.usage.counts().values()]

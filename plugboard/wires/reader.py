@@ -7,12 +7,14 @@ from plugboard.core import json
 from plugboard.core.errors import ApiError, Fault, bad_answer
 from plugboard.core.json import Json
 from plugboard.wires.errors import classify, states_error
+from plugboard.wires.repeats import Repeat, repeat_of
 from plugboard.wires.sse import ERROR_MARK, MAX_EVENT_BYTES, SseFramer
 from plugboard.wires.wire import Decoder
 
 _LEAD = b"\xef\xbb\xbf \t\r\n"  # a byte-order mark, or padding sent to keep the line open
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 _ANSWERS = ("content", "choices", "output", "candidates")  # where each wire has its answer
+_TRIES = 16  # events in a row that are no repeats: OpenAI pads each one differently
 _NOT_ITS_API = "the provider's answer is not the JSON that its API defines"
 
 
@@ -28,6 +30,8 @@ class AnswerReader:
         self._framer: SseFramer | None = None
         self._whole = bytearray()
         self._saw_event = False
+        self._repeat: Repeat | None = None  # of the last event
+        self._tries = _TRIES if self._decoder.repeats else 0
 
     def feed(self, chunk: bytes) -> None:
         if self._framer is None and not self._whole:
@@ -36,11 +40,7 @@ class AnswerReader:
                 self._framer = SseFramer()
         if self._framer:
             try:
-                events = self._framer.feed(chunk)
-                is_burst = len(events) > 2
-                self._decode(
-                    self._parsed_together(events) if is_burst else map(self._parse, events)
-                )
+                self._read(self._framer.feed(chunk))
             except _MISSHAPEN as error:
                 raise bad_answer(_NOT_ITS_API) from error
             return
@@ -67,6 +67,21 @@ class AnswerReader:
         elif not self._out.finished:
             problem = "the provider's stream ended before the answer was complete"
             raise ApiError(502, problem, fault=Fault.OUTAGE, reason=problem)
+
+    def _read(self, events: list[bytes]) -> None:
+        at, count = 0, len(events)
+        while at < count and not self._out.finished:
+            if self._repeat and (followed := self._repeat.follow(events, at)):
+                at, self._tries = at + followed, _TRIES
+            elif self._tries:
+                self._decode([payload := self._parse(events[at])])
+                piece = self._decoder.piece(payload) if type(payload) is dict else None
+                self._repeat = repeat_of(events[at], *piece) if piece else None
+                at, self._tries = at + 1, self._tries - 1
+            else:
+                rest, self._repeat = events[at:], None
+                self._decode(self._parsed_together(rest) if rest[2:] else map(self._parse, rest))
+                return
 
     def _decode(self, payloads: Iterable[Any]) -> None:
         out, decode = self._out, self._decoder.event
@@ -96,7 +111,7 @@ class AnswerReader:
         if data.endswith(b"[DONE]"):  # a failed parse is slow
             return data
         try:
-            return json.loads_chunk(data, self._decoder.call_marks)
+            return json.loads(data)
         except ValueError:
             return data
 

@@ -37,7 +37,8 @@ def _is_estimate(reasoning: int, output: int) -> bool:
 
 def _first(names: tuple[str, ...], *holders: Any) -> int:
     for holder in holders:
-        for name in names if isinstance(holder, dict) else ():
-            if name in holder and (tokens := count(holder[name])):
-                return tokens
+        if type(holder) is dict and not holder.keys().isdisjoint(names):
+            for name in names:
+                if tokens := count(holder.get(name)):
+                    return tokens
     return 0

@@ -11,6 +11,7 @@ from plugboard.core.json import Json
 from plugboard.core.profile import Spelling
 from plugboard.core.request import sampling_of
 from plugboard.wires.assembler import Assembler
+from plugboard.wires.repeats import Tell
 from plugboard.wires.toolbook import ToolBook
 
 
@@ -75,11 +76,10 @@ class Outbound:
 class Decoder(ABC):
     """Tells an assembler what a provider said. It must never depend on which vendor that is."""
 
-    # Only events with these bytes can hold tool input as JSON values, whose digits must be kept.
-    call_marks: tuple[bytes, ...]
     # Set by `end`, if the answer goes on only when the request is sent again with these fields.
     resume: Json | None = None
     resumes_left = 16
+    repeats = False  # whether to ask for `piece`: some wires number or pad every event
 
     def __init__(self, job: Job, out: Assembler) -> None:
         self.job, self.out = job, out
@@ -95,6 +95,10 @@ class Decoder(ABC):
     @abstractmethod
     def end(self, *, marked: bool) -> None:
         """The stream is over, with `[DONE]` if marked. Finish here if the answer is whole."""
+
+    def piece(self, payload: Json) -> tuple[str, Tell] | None:
+        """If the event just told has no output but one piece: that, and what takes more of it."""
+        return None
 
     def caught_up(self) -> None:  # noqa: B027
         """All events of one read have been told. Work that each would repeat belongs here."""

@@ -39,10 +39,9 @@ class Tally:
     def observe(self, exchange: Exchange) -> None:
         tables, stages = self.tables, self.stages
         for span in exchange.spans:
-            if span.seconds is not None:
-                row = stages[span.stage]
-                row[0] += 1
-                row[1] += span.seconds - span.inner_seconds
+            row = stages[span.stage]
+            row[0] += 1
+            row[1] += span.own
         name = exchange.app.name if hasattr(exchange, "app") else ""
         model = ""
         for call in exchange.calls:

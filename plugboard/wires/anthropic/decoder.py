@@ -16,8 +16,6 @@ _COUNTS = (*_INPUT_COUNTS, "output_tokens")
 
 
 class AnthropicDecoder(Decoder):
-    call_marks = (b'"tool_use"',)
-
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._claude = job.profile.claude

@@ -20,8 +20,6 @@ _STOP_REASONS = dict.fromkeys(_REFUSALS, "refusal") | {
 
 
 class GeminiDecoder(Decoder):
-    call_marks = (b"functionCall",)
-
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._reason: str | None = None

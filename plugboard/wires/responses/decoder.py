@@ -42,8 +42,6 @@ class _Item:
 
 
 class ResponsesDecoder(Decoder):
-    call_marks = (b'"arguments"',)
-
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._items: list[_Item] = []
