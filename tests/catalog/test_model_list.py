@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.gateway import eventually
 from tests.support.provider import HANG, Raw
 
 NAMES = [f"m{number:02}" for number in range(30)]
@@ -64,6 +65,7 @@ def test_has_more_tells_of_the_pages_own_direction(gateway, limit, at):
     "query",
     [
         *({"limit": limit} for limit in (0, 1001, -1, "1.5", "", "²", "9" * 5000)),
+        {"lifecycle": "old"},
         {"after_id": "nope"},
         {"before_id": "nope"},
         {"before_id": "fast", "after_id": "fast"},
@@ -131,3 +133,26 @@ def test_a_local_server_that_fails_costs_only_its_own_list(launch, provider, rep
     provider.answer(reply)
     assert ids_of(gateway.http.get("/v1/models")) == ["ollama/own"]
     assert gateway.post(model="ollama/other").status_code == 200
+
+
+def test_a_list_follows_what_the_provider_says_later(launch, provider):
+    gateway = launch('[providers.ollama]\nbase_url = "{url}"', providers=False)
+
+    def listed():
+        sdks = gateway.openai, gateway.anthropic
+        return {(model.id, model.max_input_tokens) for sdk in sdks for model in sdk.models.list()}
+
+    provider.default = Raw({"data": [{"id": "a", "max_model_len": 1}, {"id": "b"}]})
+    assert listed() == {("ollama/a", 1), ("ollama/b", None)}
+    provider.default = Raw({"data": [{"id": "a", "max_model_len": 2}]})
+    eventually(lambda: listed() == {("ollama/a", 2)})
+
+
+def test_anthropics_list_is_filtered_by_lifecycle_before_it_is_paged(launch):
+    models = launch('[providers.openai]\nbase_url = "{url}"\napi_key = "k"').anthropic.models
+    every = list(models.list(limit=1000))
+    old = [model.id for model in every if model.lifecycle == "deprecated"]
+    assert 2 < len(old) < len(every)
+    assert [model.id for model in models.list(lifecycle=["deprecated"], limit=2)] == old
+    assert list(models.list(lifecycle=["active", "deprecated"], limit=1000)) == every
+    assert list(models.list(lifecycle=["retired"])) == []

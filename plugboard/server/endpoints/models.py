@@ -2,35 +2,70 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
+from plugboard.core.app import App
 from plugboard.core.errors import invalid, quoted
 from plugboard.core.json import Json
 from plugboard.core.model import Model, Route
 from plugboard.core.numbers import whole_number
+from plugboard.providers.router import Router
 from plugboard.server.context import exchange_of, json_response
 from plugboard.server.endpoint import Endpoint, gateway_of, speaks_anthropic
+from plugboard.server.gateway import Gateway
 
 _SUPPORTED = ("/v1/messages", "/v1/chat/completions", "/v1/responses")
 _DEFAULT_LIMIT, _MAX_LIMIT = 20, 1000
 _SLICE_SECONDS = 0.002
+_REMEMBERED = 16  # lists
 
 T = TypeVar("T")
 
 
+class _ModelList:
+    """What one app sees, in one shape. Each entry is made when it is first asked for."""
+
+    def __init__(self, describe: Callable[[str, Route], Json]) -> None:
+        self._describe = describe
+        self._names: list[str] = []
+        self._entries: dict[str, Json] = {}
+
+    async def names(self, router: Router, app: App) -> list[str]:
+        self._names = self._names or await _in_slices(router.names(app))
+        return self._names
+
+    async def entries(self, router: Router, app: App, names: list[str]) -> list[Json]:
+        known = self._entries
+        served = router.served(app, [name for name in names if name not in known])
+        known.update(await _in_slices((name, self._describe(name, r)) for name, r in served))
+        return [known[name] for name in names if name in known]
+
+
+# They last until a reload, or until a provider's own list changes.
+_LISTS = WeakKeyDictionary[Gateway, dict[object, _ModelList]]()
+
+
 async def list_models(request: web.Request) -> web.Response:
-    router, app = gateway_of(request).router, exchange_of(request).app
+    gateway, app = gateway_of(request), exchange_of(request).app
+    router, is_anthropic = gateway.router, speaks_anthropic(request)
     await router.update_lists()
-    if not speaks_anthropic(request):
-        data = await _in_slices(_openai(*entry) for entry in router.served(app))
-        return json_response({"object": "list", "data": data})
-    page, has_more = _page(await _in_slices(router.names(app)), request)
-    data = await _in_slices(_anthropic(*entry) for entry in router.served(app, page))
+    listed = _list_for(gateway, app, is_anthropic)
+    names = await listed.names(router, app)
+    if not is_anthropic:
+        return json_response({"object": "list", "data": await listed.entries(router, app, names)})
+    if wanted := _lifecycles(request):
+        names = [
+            e["id"] for e in await listed.entries(router, app, names) if e["lifecycle"] in wanted
+        ]
+    page, has_more = _page(names, request)
+    data = await listed.entries(router, app, page)
     ends = {"first_id": page[0] if page else None, "last_id": page[-1] if page else None}
     return json_response({"data": data, "has_more": has_more} | ends)
 
@@ -42,6 +77,24 @@ async def get_model(request: web.Request) -> web.Response:
     return json_response((_anthropic if speaks_anthropic(request) else _openai)(name, route))
 
 
+def _list_for(gateway: Gateway, app: App, is_anthropic: bool) -> _ModelList:
+    if (lists := _LISTS.get(gateway)) is None:
+        lists = _LISTS[gateway] = {}
+        for provider in gateway.providers.values():
+            provider.on_new_list = partial(_call_each, provider.on_new_list, lists.clear)
+    key = is_anthropic, app.name, app.allowed_models, app.key
+    if key not in lists:
+        if len(lists) >= _REMEMBERED:
+            lists.clear()
+        lists[key] = _ModelList(_anthropic if is_anthropic else _openai)
+    return lists[key]
+
+
+def _call_each(*callbacks: Callable[[], None]) -> None:
+    for callback in callbacks:
+        callback()
+
+
 async def _in_slices(items: Iterable[T]) -> list[T]:
     """A first listing builds every model's profile, so other requests get turns meanwhile."""
     done, since = [], time.perf_counter()
@@ -51,6 +104,13 @@ async def _in_slices(items: Iterable[T]) -> list[T]:
             await asyncio.sleep(0)
             since = time.perf_counter()
     return done
+
+
+def _lifecycles(request: web.Request) -> set[str]:
+    wanted = {*request.query.getall("lifecycle[]", ()), *request.query.getall("lifecycle", ())}
+    if not wanted <= {"active", "deprecated", "retired"}:
+        raise invalid("lifecycle", "must be active, deprecated or retired")
+    return wanted
 
 
 def _page(names: list[str], request: web.Request) -> tuple[list[str], bool]:
