@@ -6,6 +6,7 @@ import sys
 import traceback
 import types
 import typing
+import zlib
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from importlib.metadata import entry_points
@@ -97,7 +98,8 @@ def _run_file(path: Path) -> types.ModuleType:
     if not path.is_file():
         hint = suggestion(path.name, (other.name for other in path.parent.glob("*.py")))
         raise ConfigError(f"there is no file {path}.{hint}")
-    module = types.ModuleType(f"plugboard_stage_{path.stem}")
+    # Files in two folders may share a name.
+    module = types.ModuleType(f"plugboard_stage_{path.stem}_{zlib.crc32(bytes(path)):08x}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # pydantic and dataclasses look a module up by name
     exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))

@@ -259,3 +259,13 @@ def test_stages_starts_nothing_needs_no_variable_and_shows_no_options_value(tmp_
     listed = command(tmp_path, "stages", config).stdout
     assert "options: id, token" in listed and "hush" not in listed
     assert not (tmp_path / "life.txt").exists()
+
+
+def test_files_of_one_name_in_two_folders_keep_their_own_types(launch):
+    files = {"a/tag.py": TAG, "b/tag.py": TAG.replace("times", "count")}
+    entry = '[[stages]]\nname = "{0}"\nuse = "./{0}/tag.py"\n'
+    entry += 'options = {{ header = "x-{0}", {1} = 2 }}\n'
+    headers = (
+        launch(entry.format("a", "times") + entry.format("b", "count"), files=files).post().headers
+    )
+    assert (headers["x-a"], headers["x-b"]) == ("xx", "xx")
