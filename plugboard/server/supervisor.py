@@ -135,7 +135,7 @@ class Supervisor:
 
     def _obey(self, number: int) -> None:
         if number == signal.SIGHUP:
-            with suppress(ConfigError):  # each worker will find the same, and say so
+            with suppress(Exception):  # each worker will find the same, and say so
                 settings = self._service.read_settings()
                 self._next_settings, _ = reloadable(self._service.settings, settings)
             self._send(number)

@@ -181,6 +181,16 @@ def test_a_bad_config_or_stage_leaves_the_old_one_serving(start, provider):
     assert reload(node)["level"] == "info"
 
 
+def test_a_config_that_crashes_its_reader_does_not_stop_the_supervisor(start, provider):
+    node = start(2)
+    good = node.config_path.read_text()
+    edit(node, "[server]", '[server]\ndata_dir = "~no-such-user/data"')
+    reload(node, "reload failed", workers=2)
+    node.config_path.write_text(good)
+    assert reload(node, workers=2)["level"] == "info"
+    assert node.post().status_code == 200
+
+
 def test_a_reload_names_what_needs_a_restart_and_applies_the_rest(start, provider):
     node = start()
     edit(node, "[server]", '[store]\nreceipt_days = 1\n[aliases]\na = "chat/m"\n[server]')
