@@ -119,6 +119,8 @@ def test_a_clean_stop_loses_nothing_and_only_model_requests_count(site, provider
         eventually(lambda: provider.requests)
     upload(nodes[0])
     nodes[0].post(path="/v1/messages/count_tokens")
+    assert "count_tokens" in nodes[0].post(path="/v1/responses/input_tokens").text
+    nodes[0].post(path="/v1/responses/resp_1/cancel")
     nodes[0].post(headers=with_key("a stranger"))
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(lambda node: node.post().is_success, nodes * 50))

@@ -11,6 +11,7 @@ from plugboard.core.errors import ApiError, quoted
 from plugboard.core.exchange import Exchange
 from plugboard.server.context import exchange_of, json_response
 from plugboard.server.endpoint import Endpoint, gateway_of
+from plugboard.server.endpoints.inference import MODEL_PATHS
 from plugboard.server.logs import log_event
 from plugboard.server.process import Process
 from plugboard.settings import Settings
@@ -24,9 +25,9 @@ _PAUSES = (0.02, TICK_SECONDS, TICK_SECONDS, 2 * TICK_SECONDS, 0)
 @asynccontextmanager
 async def lifespan(settings: Settings, process: Process) -> AsyncIterator[None]:
     def record(exchange: Exchange) -> None:
-        asks_a_model = exchange.method == "POST" and exchange.scope == "inference"
+        asks_a_model = exchange.method == "POST" and exchange.path in MODEL_PATHS
         # Without a valid key there is no app to bill, and a stranger must not fill the disk.
-        if asks_a_model and not exchange.counting and hasattr(exchange, "app"):
+        if asks_a_model and hasattr(exchange, "app"):
             process.store.receipts.add(receipt_of(exchange))
 
     process.reports.observers.append(record)
