@@ -56,6 +56,13 @@ def test_parallel_results_are_one_turn_directly_after_their_calls(chat, provider
     assert outline(provider.sent)[1:3] == [calls, results]
 
 
+def test_calls_of_one_turn_that_share_an_id_get_their_results_in_order(chat, provider):
+    chat.ask(user("Hi"), calling("a", "a", "a"), *(result("a", text) for text in "123"))
+    _, calls, results = (turn["content"] for turn in provider.sent["messages"])
+    pairs = [(block["tool_use_id"], block["content"]) for block in results]
+    assert pairs == [(call["id"], text) for call, text in zip(calls, "123", strict=True)]
+
+
 def test_an_id_may_be_used_again_in_a_later_turn(chat, provider):
     chat.ask(user("Hi"), calling("a"), result("a", "one"), calling("a"), result("a", "two"))
     results = [turn["content"][0] for turn in provider.sent["messages"][2::2]]

@@ -1,6 +1,7 @@
 """Builds the system prompt and the turns from OpenAI's flat list of messages or items."""
 
 import re
+from collections import deque
 
 import pybase64
 
@@ -21,6 +22,7 @@ class Conversation:
         self._replying = False
         self._argument_values = 0
         self._results: dict[str, list[Json] | None] = {}  # where each call's goes; None once it has
+        self._twins: dict[str, deque[str]] = {}  # new ids, for calls of one turn that shared one
 
     def say(self, role: str, blocks: list[Json]) -> None:
         if role == "assistant":
@@ -40,13 +42,21 @@ class Conversation:
                 raise ApiError(413, f"the tool calls hold more than {MAX_VALUES:,} JSON values")
             arguments = call_input(arguments)
         self._reply()
-        self._results[call_id] = self.turns[-1]["content"]
+        results = self.turns[-1]["content"]
+        if self._results.get(call_id) is results:  # some providers give parallel calls one id
+            twins = self._twins.setdefault(call_id, deque())
+            twins.append(call_id := f"{call_id}_{len(self._results)}")
+        elif self._twins:
+            self._twins.pop(call_id, None)
+        self._results[call_id] = results
         return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
 
     def result(self, call_id: str, content: str | list[Json], path: str) -> None:
         """It goes directly after its call, whatever the caller put between them."""
         if call_id not in self._results:
             raise invalid(path, f"no earlier tool call has the id {quoted(call_id)}")
+        if self._results[call_id] is None and (twins := self._twins.get(call_id)):
+            call_id = twins.popleft()
         results, self._results[call_id] = self._results[call_id], None
         self._replying = False
         if results is None:  # providers take one result for a call
