@@ -169,6 +169,11 @@ def test_hosted_searches_are_left_out_and_the_header_says_so(responses, provider
         ({"type": "custom", "name": "apply_patch"}, ["apply_patch"], "tool"),
         ({"type": "function", "name": "clock", "namespace": "oslo"}, ["oslo__clock"], "tool"),
         ({"type": "allowed_tools", "mode": "required", "tools": [CLOCK]}, ["clock"], "any"),
+        (
+            {"type": "allowed_tools", "mode": "required", "tools": [{"type": "web_search"}, CLOCK]},
+            ["clock"],
+            "any",
+        ),
     ],
 )
 def test_tool_choice_decides_what_is_offered_and_forced(gateway, provider, choice, names, kind):
@@ -250,3 +255,9 @@ def test_a_call_that_was_sent_in_pieces_and_cut_is_incomplete(launch, provider):
     provider.answer(Say(Call("clock", '{"zone": "Os'), stop="max_tokens"))
     [item] = Responses(gateway, streamed=True).output(tools=[CLOCK])
     assert (item["status"], item["arguments"]) == ("incomplete", '{"zone": "Os')
+
+
+def test_a_clients_tool_search_can_be_among_the_allowed_tools(responses, provider):
+    choice = {"type": "allowed_tools", "mode": "auto", "tools": [{"type": "tool_search"}]}
+    responses.post(tools=[CLOCK, SEARCH], tool_choice=choice)
+    assert offered(provider) == ["tool_search"]

@@ -57,7 +57,7 @@ def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
         draft.set_format(output_format["type"], output_format.get("json_schema"))
     request = draft.finish(exchange, _choice(draft.tools, body.get("tool_choice", "auto")))
     include_usage = bool(body.get("stream_options", {}).get("include_usage"))
-    return request, ChatEncoder(exchange, draft.tools, include_usage=include_usage)
+    return request, draft.fitted(ChatEncoder(exchange, draft.tools, include_usage=include_usage))
 
 
 def _add_message(draft: Draft, message: Json, path: str) -> None:

@@ -7,10 +7,11 @@ from typing import Any
 from plugboard.core.content import inner_blocks
 from plugboard.core.errors import ApiError, Fault
 from plugboard.core.exchange import Exchange
-from plugboard.core.front import Front
+from plugboard.core.front import Encoder, Front
 from plugboard.core.json import Json
 from plugboard.fronts.openai.conversation import Conversation
 from plugboard.fronts.openai.errors import envelope, message_at, unsupported
+from plugboard.fronts.openai.remarks import WithoutRemarks
 from plugboard.fronts.openai.tools import Toolbox
 
 _AS_THEY_ARE = ("model", "stream", "temperature", "top_p", "top_k")
@@ -91,6 +92,10 @@ class Draft:
         # From here on, the stages speak of the request model, which this caller has never seen.
         exchange.front = Front(exchange.front.name, exchange.front.parse, self._envelope)
         return request
+
+    def fitted(self, encoder: Encoder) -> Encoder:
+        has_schema = "format" in self.request.get("output_config", ())
+        return WithoutRemarks(encoder) if has_schema and self.tools.offered else encoder
 
     def _envelope(self, error: ApiError) -> tuple[int, Json]:
         path = "messages" if error.fault is Fault.OVERFLOW else error.param

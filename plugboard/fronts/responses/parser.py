@@ -54,7 +54,7 @@ def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
         for index, item in enumerate(body["input"]):
             _add_item(draft, item, f"input.{index}")
     request = draft.finish(exchange, _choice(draft.tools, body.get("tool_choice", "auto")))
-    return request, ResponsesEncoder(exchange, draft.tools, body)
+    return request, draft.fitted(ResponsesEncoder(exchange, draft.tools, body))
 
 
 def _name_item_types(items: object) -> None:
@@ -173,6 +173,10 @@ def _choice(tools: Toolbox, choice: str | Json) -> Json:
         return tools.choose(choice)
     if choice["type"] != "allowed_tools":
         return tools.choose_one(_flat_name(choice), "tool_choice.name")
-    entries = enumerate(choice["tools"])
-    paths = {_flat_name(entry): f"tool_choice.tools.{n}.name" for n, entry in entries}
+    paths = {}
+    for index, entry in enumerate(choice["tools"]):
+        if entry["type"] in ("function", "custom"):
+            paths[_flat_name(entry)] = f"tool_choice.tools.{index}.name"
+        elif entry["type"] == _SEARCH_TOOL and _SEARCH_TOOL in tools.offered:  # unless it is hosted
+            paths[_SEARCH_TOOL] = f"tool_choice.tools.{index}.type"
     return tools.choose_among(choice["mode"], paths)

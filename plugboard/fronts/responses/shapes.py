@@ -204,7 +204,7 @@ class NamedChoice(Named):
 class AllowedChoice(TypedDict):
     type: Literal["allowed_tools"]
     mode: ToolMode
-    tools: Many[Annotated[NamedChoice, ByType]]
+    tools: Many[Annotated[NamedChoice | ToolSearch | WebSearch, ByType]]
 
 
 class SchemaFormat(NamedSchema):
