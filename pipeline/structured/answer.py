@@ -28,6 +28,11 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "null": (type(None),),
 }
 _NO_ANSWER = "the model did not return JSON matching the response schema"
+_CAUSES = {
+    "max_tokens": ": it ran out of tokens, so allow it more",
+    "model_context_window_exceeded": ": its context window was full",
+    "refusal": ": it refused, or was filtered",
+}
 
 
 class StructuredAnswer:
@@ -42,7 +47,7 @@ class StructuredAnswer:
 
     def __call__(self, event: Event) -> Iterator[Event]:
         if isinstance(event, Finish):
-            yield from self._release_text() if self._is_tool_turn else self._answer()
+            yield from self._release_text() if self._is_tool_turn else self._answer(event)
             ended = replace(event, stop_reason="end_turn", stop_sequence=None)
             yield event if self._is_tool_turn else ended
         elif isinstance(event, BlockStart):
@@ -68,7 +73,7 @@ class StructuredAnswer:
         for pieces in texts:
             yield from (Delta("text", "".join(pieces)), BlockStop())
 
-    def _answer(self) -> Iterator[Event]:
+    def _answer(self, finish: Finish) -> Iterator[Event]:
         if self._answers:
             yield Delta("text", "".join(self._answers[0]))
             return
@@ -76,7 +81,8 @@ class StructuredAnswer:
         if fenced := _FENCE.fullmatch(text):
             text = fenced[1].strip()
         if not _has_shape(text, self._schema):
-            raise ApiError(502, _NO_ANSWER, reason=_NO_ANSWER)
+            problem = _NO_ANSWER + _CAUSES.get(finish.stop_reason, "")
+            raise ApiError(502, problem, reason=problem)
         if self._by_tool:
             self._headers["x-plugboard-structured-fallback"] = "text"
         yield Delta("text", text)

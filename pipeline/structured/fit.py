@@ -35,9 +35,10 @@ def _is_plain(part: Json) -> bool:
     if not part.keys() <= _KEYWORDS or ("$ref" in part and len(part) > 1):
         return False
     kinds = part.get("type", [])
-    if "object" in (kinds if isinstance(kinds, list) else [kinds]):
+    kinds = kinds if isinstance(kinds, list) else [kinds]
+    if "object" in kinds:
         return part.get("additionalProperties") is False
-    if kinds == "array":
+    if "array" in kinds:
         return isinstance(part.get("items"), dict)
     return bool(kinds) or "anyOf" in part or "$ref" in part
 

@@ -128,6 +128,7 @@ def test_a_schema_that_fits_is_enforced_natively(gateway, provider):
         {"additionalProperties": True},
         {"properties": {"items": {"type": "integer", "minimum": 1}}},
         {"properties": {"next": {"$ref": "#"}}},
+        {"properties": {"items": {"type": ["array", "null"]}}},
         {"$defs": {"a": {"type": "array", "items": {"$ref": "#/$defs/a"}}}},
     ],
 )
@@ -136,3 +137,11 @@ def test_a_schema_that_does_not_fit_goes_unchanged_through_the_tool(gateway, pro
     gateway.message(model=CLAUDE, **shaped(SCHEMA | change))
     assert provider.sent["tools"][0]["input_schema"] == SCHEMA | change
     assert "output_config" not in provider.sent
+
+
+@pytest.mark.parametrize(
+    ("stop", "cause"), [("max_tokens", "out of tokens"), ("refusal", "refused")]
+)
+def test_no_answer_says_why_the_model_stopped(gateway, provider, stop, cause):
+    provider.answer(Say(JSON[:-3], stop=stop))
+    assert cause in gateway.post(**shaped()).json()["error"]["message"]
