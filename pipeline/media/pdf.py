@@ -3,6 +3,7 @@
 import hashlib
 import io
 import time
+from typing import Any
 
 import pybase64
 
@@ -33,9 +34,18 @@ def _extract(data: bytes) -> str:
             if room <= 0 or time.monotonic() > deadline:
                 pages.append("[The rest of this PDF is left out: it is too long.]")
                 break
-            pages.append(page.extract_text()[:room])
+            pages.append(_text_of(page)[:room])
             room -= len(pages[-1])
+    except pypdf.errors.FileNotDecryptedError:
+        pages.append("[This PDF could not be read: it needs a password.]")
     except Exception:  # a damaged file can raise nearly anything
-        pages.append("[The rest of this PDF could not be read.]")
+        pages.append(f"[{'The rest of this' if pages else 'This'} PDF could not be read.]")
     text = "\n\n".join(pages).encode(errors="replace").decode()  # fonts can map to half a pair
     return text if text.strip() else "[This PDF has no text, and this model cannot see its pages.]"
+
+
+def _text_of(page: Any) -> str:
+    try:
+        return str(page.extract_text())
+    except Exception:  # one bad font or stream must not cost the pages after it
+        return "[This page could not be read.]"

@@ -1,10 +1,13 @@
 """Images and documents: inline, by URL, and for models that take neither."""
 
 import asyncio
+import base64
+import io
 import ipaddress
 import socket
 
 import aiohttp
+import pypdf
 import pytest
 
 from pipeline.media.fetch import Fetcher, FetchOptions, is_public
@@ -198,6 +201,38 @@ def test_only_public_addresses_count_as_public():
 def test_a_model_without_pdf_input_gets_the_text(plain, provider):
     plain.message(model="small/text", messages=after_call(pdf("Revenue doubled")))
     assert provider.sent["messages"][-1]["content"].strip() == "Revenue doubled"
+
+
+def joined_pdf(*pages, password=None):
+    writer, file = pypdf.PdfWriter(), io.BytesIO()
+    for page in pages:
+        writer.append(io.BytesIO(page))
+    if password:
+        writer.encrypt(password)
+    writer.write(file)
+    return file.getvalue()
+
+
+BAD_PAGE = pdf_bytes().replace(b"100 Td", b"100 <z")
+
+
+@pytest.mark.parametrize(
+    ("data", "parts"),
+    [
+        (joined_pdf(BAD_PAGE, pdf_bytes("Two")), ["[This page could not be read.]", "Two"]),
+        (
+            joined_pdf(pdf_bytes(), password="x"),
+            ["[This PDF could not be read: it needs a password.]"],
+        ),
+        (b"%PDF-1.4 and no more", ["[This PDF could not be read.]"]),
+    ],
+    ids=["page", "password", "file"],
+)
+def test_the_model_is_told_what_of_a_pdf_could_not_be_read(plain, provider, data, parts):
+    document = pdf()
+    document["source"]["data"] = base64.b64encode(data).decode()
+    plain.message(model="small/text", messages=[user(document)])
+    assert provider.sent["messages"][-1]["content"].strip().split("\n\n") == parts
 
 
 def test_a_model_without_vision_is_told_of_an_image_in_a_result(plain, provider):
