@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> None:
         _say("There is nothing new to import.")
         return
     try:
-        _write(path, imported, settings.server.data_dir / "secrets")
+        _write(path, imported, settings)
     except OSError as error:
         raise ConfigError(f"cannot write {error.filename}: {error.strerror}") from None
     _say(f"Wrote {path}")
@@ -97,13 +97,14 @@ def _tried(id: str, entry: Json, credential: Json, snapshot: Snapshot) -> Conver
     return None
 
 
-def _write(path: Path, imported: dict[str, Converted], secrets_dir: Path) -> None:
+def _write(path: Path, imported: dict[str, Converted], settings: Settings) -> None:
     """Adds to the end, so that what is there stays as it was written."""
     tables, files = {}, {}
     for id, result in imported.items():
         tables[id] = result.table
         if result.secrets:
-            file = _unused(secrets_dir.resolve(), quote(id, safe=""))
+            folder = settings.server.data_dir_to_write().resolve() / "secrets"
+            file = _unused(folder, quote(id, safe=""))
             files[file] = tomli_w.dumps(result.secrets).encode()
             tables[id] = result.table | {"secrets_file": str(file)}
     before = path.read_text("utf-8-sig") + "\n" if path.exists() else ""

@@ -35,7 +35,7 @@ def provider_id(name: str, settings: Settings) -> str:
 
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args.config, need_variables=False)
-    id, vault = provider_id(args.provider, settings), Vault(settings.server.data_dir)
+    id, vault = provider_id(args.provider, settings), Vault(settings.server.data_dir_to_write())
     own = settings.providers.get(id) or ProviderSettings()
     preset = find_preset(own.preset or id, Snapshot(settings.server.data_dir)) or Preset()
     if not preset.auth_url:

@@ -14,7 +14,7 @@ configure = add_provider_options
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args.config, need_variables=False)
     id = provider_id(args.provider, settings)
-    with Vault(settings.server.data_dir).editing(id) as entry:
+    with Vault(settings.server.data_dir_to_write()).editing(id) as entry:
         before = dict(entry)
         for secret in ("access_token", "refresh_token"):  # the ids serve the next sign-in
             entry.pop(secret, None)

@@ -7,6 +7,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from plugboard.cli.table import printable
 from plugboard.core.errors import ConfigError
 
 _COMMANDS = {
@@ -53,11 +54,11 @@ def main(argv: list[str] | None = None) -> int:
         return 2
     try:
         return int(args.run(args) or 0)
-    except ConfigError as error:
-        print(f"plugboard: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except (ConfigError, OSError) as error:  # it may quote a file that someone else wrote
+        print("plugboard:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return 1

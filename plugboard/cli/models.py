@@ -12,7 +12,7 @@ import aiohttp
 
 from plugboard.catalog.snapshot import FILE_NAME, SOURCE_URL, Snapshot, compact
 from plugboard.cli.main import add_config_option
-from plugboard.cli.table import print_table
+from plugboard.cli.table import print_table, printable
 from plugboard.core import json
 from plugboard.core.errors import ConfigError
 from plugboard.core.model import Route
@@ -20,6 +20,7 @@ from plugboard.providers.discovery import find_providers
 from plugboard.providers.proxies import proxy_for
 from plugboard.providers.router import Router
 from plugboard.settings import Settings, load_settings
+from plugboard.settings.paths import with_home
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args.config, need_variables=False)
     if args.action == "refresh":
-        _refresh(args.source, settings.server.data_dir)
+        _refresh(args.source, settings.server.data_dir_to_write())
     else:
         _list(settings, args.app)
 
@@ -44,7 +45,7 @@ def _list(settings: Settings, app: str) -> None:
     problems = dict.fromkeys(asyncio.run(router.update_lists()), "it did not list its models")
     problems |= {id: provider.problem for id, provider in providers.items() if provider.problem}
     for id, problem in problems.items():
-        print(f"plugboard: providers.{id}: {problem}", file=sys.stderr)
+        print(printable(f"plugboard: providers.{id}: {problem}"), file=sys.stderr)
     rows = [_row(name, route) for name, route in router.served(settings.app(app))]
     if not rows:
         raise ConfigError("no model is served. Set a provider's key, or name one in a config")
@@ -62,7 +63,7 @@ def _row(name: str, route: Route) -> list[object]:
 def _refresh(source: str, data_dir: Path) -> None:
     try:
         is_url = source.startswith(("http://", "https://"))
-        content = asyncio.run(_download(source)) if is_url else Path(source).read_bytes()
+        content = asyncio.run(_download(source)) if is_url else with_home(source).read_bytes()
         content = gzip.decompress(content) if source.endswith(".gz") else content
         catalog = json.loads(content.removeprefix(codecs.BOM_UTF8))
         if not any(entry.get("models") for entry in catalog.values()):

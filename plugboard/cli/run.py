@@ -18,6 +18,7 @@ from plugboard.cli.table import printable
 from plugboard.core.errors import ConfigError
 from plugboard.settings import load_settings
 from plugboard.settings.loader import find_config
+from plugboard.settings.paths import with_home
 from plugboard.settings.providers import http_url
 from plugboard.settings.server import ServerSettings
 
@@ -31,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--app", help="use this app's key from the config")
     parser.add_argument("--url", help="use the gateway at this address, and start none")
     parser.add_argument(
-        "--log", type=Path, metavar="FILE", help="keep the log of a gateway that is started"
+        "--log", type=with_home, metavar="FILE", help="keep the log of a gateway that is started"
     )
     parser.add_argument("client", choices=_CLIENTS)
     rest = parser.add_argument("args", nargs=argparse.REMAINDER, help="go to the client unchanged")

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from plugboard.cli.log_reader import Batches, follow, read_to_end
 from plugboard.cli.log_view import LoggedRequest, View, number
-from plugboard.cli.table import printable
 from plugboard.core import json
 from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json
@@ -59,7 +58,7 @@ def _open(args: argparse.Namespace) -> Batches:
     try:
         file = FileIO(path)
     except OSError as error:
-        raise ConfigError(f"cannot read {printable(path)}: {error.strerror}") from None
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     if args.no_follow or not path.is_file():
         return read_to_end(file)
     return follow(path, file, None if args.request else _BACKLOG_BYTES)

@@ -20,6 +20,7 @@ from plugboard.providers.provider import Credentials, Provider
 from plugboard.settings import Settings
 from plugboard.settings.loader import suggestion
 from plugboard.settings.providers import ProviderSettings
+from plugboard.settings.variables import not_set
 
 _UNREACHABLE = (
     "plugboard cannot reach it, since it needs its vendor's own SDK. "
@@ -87,6 +88,8 @@ class _Finder:
 
     def _credentials(self, id: str, own: ProviderSettings, preset: Preset) -> Credentials:
         """The config's key, a variable of the provider's own, a sign-in, a general variable."""
+        if problem := not_set(own.base_url):  # so that no key goes to the stand-in address
+            return Credentials(problem=problem)
         if own.api_key:
             return Credentials(own.api_key)
         for name in preset.env:

@@ -2,7 +2,6 @@
 
 import difflib
 import os
-import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args
@@ -13,12 +12,19 @@ from pydantic_core import ErrorDetails
 
 from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json, merged
+from plugboard.settings.paths import with_home
 from plugboard.settings.root import Settings
+from plugboard.settings.variables import UNSET as UNSET
+from plugboard.settings.variables import not_set, with_variables
 
 Checked = TypeVar("Checked", bound=BaseModel)
 
-_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
-UNSET = "unset-variable-"
+# In TOML's words, where pydantic's are Python's.
+_PROBLEMS = {
+    "string_pattern_mismatch": "is empty, or holds a character that cannot be used here",
+    **dict.fromkeys(("tuple_type", "list_type", "frozen_set_type"), "must be a list"),
+    **dict.fromkeys(("dict_type", "model_type"), "must be a table"),
+}
 
 
 def default_config_path() -> Path:
@@ -27,9 +33,9 @@ def default_config_path() -> Path:
 
 def find_config(named: Path | None) -> Path | None:
     """The working folder is not searched: a config can run code, and it may be anyone's."""
-    if named is None and (from_environment := os.environ.get("PLUGBOARD_CONFIG")):
-        named = Path(from_environment)
-    return named or (default_config_path() if default_config_path().is_file() else None)
+    if given := named or os.environ.get("PLUGBOARD_CONFIG"):
+        return with_home(given)  # a shell leaves the ~ in --config=~/file
+    return default_config_path() if default_config_path().is_file() else None
 
 
 def load_settings(
@@ -37,7 +43,7 @@ def load_settings(
 ) -> Settings:
     """Without `need_variables`, for commands that call no provider, an unset one is no error."""
     path = find_config(path)
-    raw = _filled(_read(path), "", need_variables) if path else {}
+    raw = with_variables(_read(path), needed=need_variables) if path else {}
     base_dir = path.resolve().parent if path else Path.cwd()
     return checked(Settings, merged(raw, overrides or {}), base_dir=base_dir)
 
@@ -74,40 +80,36 @@ def _read(path: Path) -> Json:
         raise ConfigError(f"{path} is not valid TOML: {error}") from None
 
 
-def _filled(value: Any, where: str, need_variables: bool) -> Any:
-    def lookup(match: re.Match[str]) -> str:
-        escaped, name = match.groups()
-        if escaped:
-            return match[0][1:]
-        if need_variables and name not in os.environ:
-            raise ConfigError(f"{where[1:]}: the variable {name} is not set")
-        return os.environ.get(name, UNSET + name)
-
-    if isinstance(value, dict):
-        return {k: _filled(inner, f"{where}.{k}", need_variables) for k, inner in value.items()}
-    if isinstance(value, list):
-        return [_filled(inner, f"{where}.{n}", need_variables) for n, inner in enumerate(value)]
-    return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
-
-
 def _worded(model: type[BaseModel], details: ErrorDetails, where: str) -> str:
-    path = ".".join(filter(None, [where, *map(str, details["loc"])]))
-    problem = details["msg"].removeprefix("Value error, ")
-    if details["type"] == "extra_forbidden":
-        *parents, key = details["loc"]
-        problem = "unknown key." + suggestion(str(key), _section_at(model, parents).model_fields)
-    elif details["type"] == "string_pattern_mismatch":
-        problem = "is empty, or holds a character that cannot be used here"
+    kind, given = details["type"], details["input"]
+    place = [str(part) for part in details["loc"] if part != "[key]"]
+    problem = _PROBLEMS.get(kind) or details["msg"].removeprefix("Value error, ")
+    if kind == "extra_forbidden":
+        hint = suggestion(place[-1], _section_at(model, place[:-1]).model_fields)
+        is_split = isinstance(given, dict) and place[-3:-2] == ["models"]
+        problem = "unknown key." + (hint or _needs_quotes(*place[-2:]) if is_split else hint)
+    elif kind == "tuple_type" and place == ["stages"]:
+        problem += "; write [[stages]], with two brackets"
+    elif kind == "tuple_type" and isinstance(given, dict) and place[0] == "aliases":
+        problem = "must be a name or a list." + _needs_quotes(place[-1], *list(given)[:1])
+    else:
+        problem = not_set(given) or problem
+    path = ".".join(filter(None, [where, *place]))
     return f"{path}: {problem}" if path else problem
 
 
-def _section_at(model: type[BaseModel], path: list[int | str]) -> type[BaseModel]:
+def _needs_quotes(*parts: str) -> str:
+    """TOML reads a bare gpt-5.5 as the key 5 of the table gpt-5."""
+    return f' A name with a dot needs quotes: "{".".join(parts)}"'
+
+
+def _section_at(model: type[BaseModel], path: list[str]) -> type[BaseModel]:
     is_name = False  # of a table entry, such as a provider's, and so not a field
     for part in path:
         if is_name or part not in model.model_fields:
             is_name = False
             continue
-        annotation = model.model_fields[str(part)].annotation
+        annotation = model.model_fields[part].annotation
         sections: list[Any] = [
             a for a in (annotation, *get_args(annotation)) if hasattr(a, "model_fields")
         ]

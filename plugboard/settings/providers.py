@@ -1,7 +1,6 @@
 """[providers.*] and their models."""
 
 import tomllib
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -20,6 +19,8 @@ from plugboard.core.json import Json, merged
 from plugboard.core.model import Price
 from plugboard.core.profile import Profile, WireName
 from plugboard.core.section import Section
+from plugboard.settings.paths import anchored
+from plugboard.settings.variables import UNSET
 
 
 def http_url(text: str) -> str:
@@ -29,6 +30,11 @@ def http_url(text: str) -> str:
     if url.user or url.password:
         raise ValueError("must not hold a user or password; send them with `headers`")
     return text.strip()
+
+
+def _base_url(text: str) -> str:
+    """A command that calls no provider goes on without the variable that holds an address."""
+    return f"http://{text}" if text.startswith(UNSET) else http_url(text)
 
 
 def _listed(value: Any) -> Any:
@@ -41,7 +47,7 @@ def _by_name(value: Any) -> Any:
 
 
 OneOrMore = BeforeValidator(_listed)
-BaseUrl = Annotated[str, AfterValidator(http_url)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
@@ -72,7 +78,7 @@ class ProviderSettings(Section):
     secrets_file: str | None = None  # TOML with more of this table
     apps: Annotated[tuple[str, ...], OneOrMore] | None = None
     client_id: str | None = None  # these two are for `plugboard login`
-    auth_url: BaseUrl | None = None
+    auth_url: Annotated[str, AfterValidator(http_url)] | None = None
     list_models: bool | None = None
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600  # of silence, in seconds
     profile: Profile | None = None
@@ -84,7 +90,7 @@ class ProviderSettings(Section):
         name = (raw.get("secrets_file") or raw.get("secretsFile")) if type(raw) is dict else None
         if not isinstance(name, str):
             return raw
-        path = (info.context or {}).get("base_dir", Path.cwd()) / Path(name).expanduser()
+        path = anchored(name, info)
         try:
             return merged(tomllib.loads(path.read_text("utf-8-sig")), raw)
         except OSError as error:

@@ -1,6 +1,7 @@
 """[server] and [log]."""
 
 import ipaddress
+from pathlib import Path
 from typing import Annotated, Literal
 
 from platformdirs import user_data_path
@@ -14,8 +15,10 @@ from pydantic import (
 )
 from yarl import URL
 
+from plugboard.core.errors import ConfigError
 from plugboard.core.section import Section
 from plugboard.settings.paths import ConfigPath
+from plugboard.settings.variables import not_set
 
 Level = Literal["debug", "info", "warning", "error", "off"]
 Network = Annotated[
@@ -57,6 +60,12 @@ class ServerSettings(Section):
     @property
     def is_loopback(self) -> bool:
         return is_loopback(self.host)
+
+    def data_dir_to_write(self) -> Path:
+        """For commands that let variables be unset: the server would not look in a stand-in."""
+        if problem := not_set(str(self.data_dir)):
+            raise ConfigError(f"server.data_dir: {problem}")
+        return self.data_dir
 
 
 class LogSettings(Section):

@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field, PositiveInt, field_validator
 
 from plugboard.core.section import Section
+from plugboard.settings.variables import UNSET
 
 Days = Annotated[float, Field(gt=0, le=36500)]
 
@@ -23,8 +24,6 @@ class StoreSettings(Section):
     @field_validator("url")
     @classmethod
     def _as_libpq_reads_it(cls, url: str | None) -> str | None:
-        from plugboard.settings.loader import UNSET  # which imports this module
-
         if url is None or UNSET in url:  # a command that needs the store will name the variable
             return url
         scheme = re.match(r"postgres(ql)?(\+psycopg)?://", url)

@@ -10,6 +10,7 @@ CONFIG = """# Café settings
 [providers.lab]
 base_url = "{url}"
 api_key = "${LAB_KEY}"
+headers = { x-key = "${LAB_KEY}" }
 [aliases]
 "résumé" = "lab/m"
 [apps.default]
@@ -29,6 +30,7 @@ def test_a_config_works_the_same_however_it_was_saved(launch, provider, saved):
     launch(None, files=files, env=env).message(model="résumé")
     assert provider.sent["messages"][0]["content"] == "Réponds\nen français, pour ${PRICE}."
     assert provider.requests[0].headers["authorization"] == "Bearer secret"
+    assert provider.requests[0].headers["x-key"] == "secret"
 
 
 @pytest.mark.parametrize(
@@ -47,6 +49,15 @@ def test_a_config_works_the_same_however_it_was_saved(launch, provider, saved):
         ('[aliases]\na = "b"\nb = "a"', "circle"),
         ('[server]\ntrusted_proxies = ["nginx"]', "server.trusted_proxies.0: "),
         ('[server]\nallowed_origins = ["app.example"]', "server.allowed_origins.0: "),
+        ('[server]\nallowed_origins = "https://a.example"', "allowed_origins: must be a list"),
+        ('[providers]\nlab = "x"', "providers.lab: must be a table"),
+        ('[providers."my lab"]', "providers.my lab: is empty, or holds"),
+        ('[stages]\nuse = "x"', "write [[stages]]"),
+        ("[providers.ollama.models.gpt-5.5]", 'needs quotes: "gpt-5.5"'),
+        ('[aliases]\ngpt-5.5 = "ollama/m"', 'needs quotes: "gpt-5.5"'),
+        ('[skills.a]\npath = "~nobody-here/a.md"', "~nobody-here/a.md: No such file"),
+        ('[providers.ollama]\nsecrets_file = "~nobody-here"', "cannot read the secrets_file"),
+        ('"\\u001b[2J" = 1', "\\x1b[2J: unknown key"),
         ("[server", "is not valid TOML"),
         ("# café".encode("cp1252"), "is not UTF-8"),
     ],
@@ -57,6 +68,43 @@ def test_a_mistake_stops_the_start_with_one_line_that_names_it(tmp_path, config,
     assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
     assert message in result.stderr
     assert "hush" not in result.stderr
+
+
+def test_a_tilde_that_the_shell_left_is_the_home_folder(tmp_path):
+    home = tmp_path / "home"
+    assert run_command(home, "init", "--config=~/c.toml", cwd=tmp_path).returncode == 0
+    done = run_command(home, "check", env={"PLUGBOARD_CONFIG": "~/c.toml"}, cwd=tmp_path)
+    assert done.stdout.startswith(f"{home / 'c.toml'} is OK")
+
+
+def test_a_command_that_calls_no_provider_needs_no_address(tmp_path):
+    (tmp_path / "c.toml").write_text('[providers.lab]\nbase_url = "${URL}/v1"\nmodels.m = {}')
+    done = run_command(tmp_path, "models", "--config", tmp_path / "c.toml")
+    assert "lab/m" in done.stdout
+    assert done.stderr == "plugboard: providers.lab: the variable URL is not set\n"
+
+
+@pytest.mark.parametrize(
+    ("setting", "command"),
+    [
+        ("port", "stages"),
+        ("data_dir", "login copilot"),
+        ("data_dir", "logout chatgpt"),
+        ("data_dir", "models refresh --source missing.json"),
+        ("data_dir", "import opencode"),
+    ],
+)
+def test_a_variable_that_a_command_cannot_do_without_is_named(tmp_path, setting, command):
+    (tmp_path / "c.toml").write_text(f'server.{setting} = "${{WHERE}}"')
+    (tmp_path / "opencode.json").write_text('{"provider": {"groq": {"options": {"apiKey": "k"}}}}')
+    done = run_command(tmp_path, *command.split(), "--config", "c.toml", cwd=tmp_path)
+    assert done.stderr == f"plugboard: server.{setting}: the variable WHERE is not set\n"
+    assert {path.name for path in tmp_path.iterdir()} == {"c.toml", "opencode.json"}
+
+
+def test_an_error_of_the_system_is_one_line(tmp_path):
+    done = run_command(tmp_path, "import", "opencode", "--config", tmp_path / ("x" * 300))
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
 
 
 @pytest.mark.parametrize("example", sorted((ROOT / "config").glob("*.toml")), ids=lambda p: p.name)

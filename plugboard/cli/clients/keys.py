@@ -8,7 +8,8 @@ from plugboard.catalog.presets import is_dedicated, key_variables, preset_ids
 from plugboard.catalog.snapshot import Snapshot
 from plugboard.core.errors import ConfigError
 from plugboard.settings import Settings
-from plugboard.settings.loader import UNSET, suggestion
+from plugboard.settings.loader import suggestion
+from plugboard.settings.variables import UNSET
 
 KEY_VARIABLE = "PLUGBOARD_KEY"
 _NO_KEY = "keyless"  # clients insist on one

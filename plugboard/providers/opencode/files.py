@@ -12,6 +12,7 @@ import json5
 from plugboard.core import json
 from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json
+from plugboard.settings.paths import with_home
 
 _FILE_REFERENCE = re.compile(r"\{file:([^}]+)\}")
 # A row from before the column `active` has NULL there, and counts.
@@ -38,7 +39,7 @@ def read_config(path: Path) -> Json:
         if not isinstance(value, str):
             return value
         return _FILE_REFERENCE.sub(
-            lambda found: f"{{file:{path.parent / Path(found[1]).expanduser()}}}", value
+            lambda found: f"{{file:{path.parent / with_home(found[1])}}}", value
         )
 
     config: Json = anchored(_read_object(path))
