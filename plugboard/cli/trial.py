@@ -4,7 +4,6 @@ import argparse
 from contextlib import ExitStack
 
 from plugboard.catalog.snapshot import Snapshot
-from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json
 from plugboard.providers.discovery import find_providers
 from plugboard.settings import Settings
@@ -29,12 +28,9 @@ def local_model_settings(args: argparse.Namespace, settings: Settings, stack: Ex
     is_needed = args.local_if_needed and not find_providers(settings, Snapshot(data_dir))
     if args.local is None and not is_needed:
         return {}
-    from plugboard.local import LocalModelError, serve_local_model
+    from plugboard.local import serve_local_model
 
-    try:
-        model = stack.enter_context(serve_local_model(args.local or None, data_dir))
-    except LocalModelError as error:
-        raise ConfigError(str(error)) from None
+    model = stack.enter_context(serve_local_model(args.local or None, data_dir))
     facts = {
         "context_tokens": model.context,
         "max_output_tokens": model.context // 4,

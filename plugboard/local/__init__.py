@@ -1,6 +1,6 @@
 """The embedded try-out model. Its heavy packages load only when a model is served."""
 
-from .errors import LocalModelError
-from .serving import LocalModel, serve_local_model
+from plugboard.local.errors import LocalModelError
+from plugboard.local.serving import LocalModel, serve_local_model
 
 __all__ = ["LocalModel", "LocalModelError", "serve_local_model"]

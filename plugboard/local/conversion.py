@@ -10,7 +10,7 @@ import ml_dtypes  # noqa: F401  (importing it teaches numpy bfloat16)
 import numpy as np
 from safetensors import safe_open
 
-from .errors import LocalModelError
+from plugboard.local.errors import LocalModelError
 
 Q8_0 = gguf.GGMLQuantizationType.Q8_0
 

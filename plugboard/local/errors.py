@@ -1,2 +1,5 @@
-class LocalModelError(Exception):
+from plugboard.core.errors import ConfigError
+
+
+class LocalModelError(ConfigError):
     """The model cannot be served. The message gives the cause and the fix, ready to print."""

@@ -11,8 +11,9 @@ from filelock import FileLock
 from huggingface_hub import errors as hub_errors
 from huggingface_hub import hf_hub_download, model_info, try_to_load_from_cache
 
-from .conversion import convert_to_gguf, read_supported_config
-from .errors import LocalModelError
+from plugboard.local.conversion import convert_to_gguf, read_supported_config
+from plugboard.local.errors import LocalModelError
+from plugboard.settings.paths import with_home
 
 NAME_HINT = "Give a path to a .gguf file, owner/repo/file.gguf, or the owner/repo of a SmolLM2."
 # Memory for the whole context is taken at start: gigabytes at the lengths newer models allow.
@@ -28,7 +29,7 @@ class ModelFile:
 
 
 def obtain_model_file(name: str, models_dir: Path) -> ModelFile:
-    path, parts = Path(name).expanduser(), name.split("/")
+    path, parts = with_home(name), name.split("/")
     is_gguf = path.suffix.lower() == ".gguf"
     could_be_on_hub = all(part and part[0] not in ".~" for part in parts)
     try:

@@ -13,10 +13,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .errors import LocalModelError
+from plugboard.local.errors import LocalModelError
 
 if TYPE_CHECKING:
-    from .model_files import ModelFile
+    from plugboard.local.model_files import ModelFile
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 EXTRA_PACKAGES = ("xllamacpp", "gguf", "huggingface_hub", "safetensors", "ml_dtypes")
@@ -36,9 +36,9 @@ def serve_local_model(name: str | None, data_dir: Path) -> Iterator[LocalModel]:
     if missing := [package for package in EXTRA_PACKAGES if find_spec(package) is None]:
         raise LocalModelError(
             f"The local model needs packages that are not installed: {', '.join(missing)}.\n"
-            "Install them with: pip install 'plugboard[local]'"
+            "In plugboard's source folder, run: pip install '.[local]'"
         )
-    from .model_files import obtain_model_file
+    from plugboard.local.model_files import obtain_model_file
 
     model_file = obtain_model_file(DEFAULT_MODEL if name is None else name, data_dir / "models")
     api_key = secrets.token_urlsafe(32)

@@ -232,7 +232,7 @@ def test_interrupted_conversion_leaves_no_model(tmp_path, monkeypatch):
 
 def test_missing_extra_is_explained(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    assert "pip install 'plugboard[local]'" in refusal(REPO, tmp_path)
+    assert "pip install '.[local]'" in refusal(REPO, tmp_path)
 
 
 def test_import_loads_no_heavy_package():
