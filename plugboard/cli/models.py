@@ -14,6 +14,7 @@ from plugboard.catalog.snapshot import FILE_NAME, SOURCE_URL, Snapshot, compact
 from plugboard.cli.main import add_config_option
 from plugboard.cli.table import print_table, printable
 from plugboard.core import json
+from plugboard.core.app import App
 from plugboard.core.errors import ConfigError
 from plugboard.core.model import Route
 from plugboard.providers.discovery import find_providers
@@ -21,6 +22,7 @@ from plugboard.providers.proxies import proxy_for
 from plugboard.providers.router import Router
 from plugboard.settings import Settings, load_settings
 from plugboard.settings.paths import with_home
+from plugboard.store import Store
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -35,21 +37,36 @@ def run(args: argparse.Namespace) -> None:
     if args.action == "refresh":
         _refresh(args.source, settings.server.data_dir_to_write())
     else:
-        _list(settings, args.app)
+        _list(settings, settings.app(args.app))
 
 
-def _list(settings: Settings, app: str) -> None:
+def _list(settings: Settings, app: App) -> None:
     snapshot = Snapshot(settings.server.data_dir)
     providers = find_providers(settings, snapshot)
-    router = Router(settings, providers, snapshot)
+    # The store may be far away, so it is opened only if its keys would change the list.
+    serves_all = all(provider.serves(app, keyless=False) for provider in providers.values())
+    has_keys = (
+        settings.may_be_keyless and not serves_all and asyncio.run(_has_stored_keys(settings))
+    )
+    router = Router(settings, providers, snapshot, lambda: has_keys)
     problems = dict.fromkeys(asyncio.run(router.update_lists()), "it did not list its models")
     problems |= {id: provider.problem for id, provider in providers.items() if provider.problem}
+    problems |= {
+        id: f"its `apps` does not name {app.name}; --app lists the models of another app"
+        for id, provider in providers.items()
+        if not router.may_use(app, provider)
+    }
     for id, problem in problems.items():
         print(printable(f"plugboard: providers.{id}: {problem}"), file=sys.stderr)
-    rows = [_row(name, route) for name, route in router.served(settings.app(app))]
+    rows = [_row(name, route) for name, route in router.served(app)]
     if not rows:
         raise ConfigError("no model is served. Set a provider's key, or name one in a config")
     print_table(["model", "context", "output", "$/M in", "$/M out", "variants", "leads to"], rows)
+
+
+async def _has_stored_keys(settings: Settings) -> bool:
+    async with Store(settings) as store:
+        return store.keys.required
 
 
 def _row(name: str, route: Route) -> list[object]:

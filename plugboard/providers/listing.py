@@ -59,7 +59,8 @@ class Listing:
 def _models(body: bytes) -> dict[str, Json]:
     """OpenAI's list, with what vLLM and Copilot add to it, or ChatGPT's."""
     answer = json.loads(body)
-    entries = _at(answer, "data") or _at(answer, "models") or _at(answer, "data")
+    entries = _at(answer, "data")
+    entries = entries if isinstance(entries, list) else _at(answer, "models")
     if not isinstance(entries, list):
         raise ValueError("not a list of models")
     named = ((_at(entry, "id") or _at(entry, "slug"), entry) for entry in entries)

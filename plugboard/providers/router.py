@@ -1,7 +1,7 @@
 """From the name that a caller sends to the models that may answer."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from plugboard.catalog.snapshot import Snapshot
@@ -25,9 +25,14 @@ Path = tuple[str, ...]  # a name, each alias that it leads through, and a model'
 
 class Router:
     def __init__(
-        self, settings: Settings, providers: dict[str, Provider], snapshot: Snapshot
+        self,
+        settings: Settings,
+        providers: dict[str, Provider],
+        snapshot: Snapshot,
+        has_stored_keys: Callable[[], bool] = lambda: False,  # the first may come at any time
     ) -> None:
         self._settings, self._providers, self._snapshot = settings, providers, snapshot
+        self._may_be_keyless, self._has_stored_keys = settings.may_be_keyless, has_stored_keys
         self._routes: dict[object, Route] = {}
         self._aliases = dict(settings.aliases)
         self._personas: dict[str, Persona] = {}
@@ -48,7 +53,7 @@ class Router:
 
     def resolve(self, name: str, app: App) -> Route:
         """Raises the same 404 for a model that does not exist and one that the app may not use."""
-        asked = name, app.name, app.allowed_models, app.key
+        asked = name, app.name, app.allowed_models, self._has_stored_keys()
         if (route := self._routes.get(asked)) is None:
             if len(self._routes) >= _REMEMBERED:
                 self._routes.clear()
@@ -90,13 +95,16 @@ class Router:
                 age = _FOR_ROUTING if listing.answered else _FOR_LISTING
                 await listing.update(older_than=age, wait=not listing.answered)
 
+    def may_use(self, app: App, provider: Provider) -> bool:
+        return provider.serves(app, keyless=self._may_be_keyless and not self._has_stored_keys())
+
     def _usable(self, name: str, app: App) -> list[Path]:
         usable = []
         for path in self._paths(name):
             id, _, model = path[-1].partition("#")[0].partition("/")
             provider = self._providers.get(id)
             is_served = provider and _is_model_name(model) and not provider.refusal(model)
-            if provider and is_served and _may_use(app, provider) and _is_allowed(app, path):
+            if provider and is_served and self.may_use(app, provider) and _is_allowed(app, path):
                 usable.append(path)
         return usable
 
@@ -148,7 +156,7 @@ class Router:
         if (provider := self._providers.get(id)) is None:
             how = why_off(id, self._settings, self._snapshot)
             return how and f'the provider "{id}" is off: {how}'
-        if not _may_use(app, provider):
+        if not self.may_use(app, provider):
             return f'the provider "{id}" serves only the apps named in providers.{id}.apps'
         return provider.refusal(model)
 
@@ -178,10 +186,6 @@ def _head(id: str) -> str:
 def _lists_models(provider: Provider) -> bool:
     chosen = provider.settings.list_models
     return provider.preset.lists_models if chosen is None else chosen
-
-
-def _may_use(app: App, provider: Provider) -> bool:
-    return provider.serves(app, keyless=not app.key)
 
 
 def _is_allowed(app: App, path: Path) -> bool:

@@ -44,6 +44,12 @@ class Settings(Section):
         """What relative paths start from: the config file's folder."""
         return self._base_dir
 
+    @property
+    def may_be_keyless(self) -> bool:
+        """Whether a caller may be the one local user. A stored key rules that out too."""
+        replaces_auth = any(s.name == "auth" and s.use not in (None, "auth") for s in self.stages)
+        return not replaces_auth and not any(app.key for app in self.apps.values())
+
     def app(self, name: str) -> App:
         """An app needs no table of its own."""
         return self.apps.get(name) or App(name=name)

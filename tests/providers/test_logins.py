@@ -222,6 +222,26 @@ def test_a_stored_key_of_an_app_named_default_is_not_the_keyless_user(launch, pr
     assert (gateway.post(model="github-copilot/m").status_code, provider.requests) == (403, [])
 
 
+@pytest.mark.parametrize(
+    ("config", "stored", "is_listed"),
+    [
+        ("", False, True),
+        ("", True, False),
+        ('apps.web.key = "k"', False, False),
+        ('stages = [{ name = "auth", use = "./sso.py" }]', False, False),
+    ],
+)
+def test_the_models_command_lists_a_subscription_only_without_keys(
+    tmp_path, config, stored, is_listed
+):
+    (tmp_path / "c.toml").write_text(f"{config}\n[providers.github-copilot]\nlist_models = false")
+    if stored:
+        run_command(tmp_path, "keys", "create", "default")
+    done = run_command(tmp_path, "models", "--config", tmp_path / "c.toml")
+    assert ("github-copilot/" in done.stdout) == is_listed
+    assert ("does not name default" in done.stderr) != is_listed
+
+
 def github_login(home, server, *polls, seat=None, args=("--client-id", "Iv1.mine")):
     device = {"device_code": "d", "user_code": "AB-12", "verification_uri": "https://h.example"}
     server.answer(Raw(device | {"interval": 0}), *map(Raw, polls), Raw(seat or {}))
