@@ -15,6 +15,7 @@ from plugboard.catalog.snapshot import Snapshot
 from plugboard.core.app import KEY_PREFIX
 from plugboard.core.errors import ConfigError
 from plugboard.providers.logins import Login
+from plugboard.providers.logins.copilot import enterprise_address
 from plugboard.providers.logins.vault import Vault
 from plugboard.providers.provider import Credentials, Provider
 from plugboard.settings import Settings
@@ -82,9 +83,15 @@ class _Finder:
         if not (own.base_url or ((own.wire or preset.wire) and preset.base_url)):
             raise ValueError(_UNREACHABLE)
         credentials = self._credentials(id, own, preset)
-        if credentials.login and (address := self._signed_in.get(id, {}).get("base_url")):
+        if credentials.login and (address := self._account_address(id, own, preset)):
             preset = preset.model_copy(update={"base_url": address})
         return Provider(id, own, preset, credentials, self._snapshot)
+
+    def _account_address(self, id: str, own: ProviderSettings, preset: Preset) -> str | None:
+        address: str | None = self._signed_in.get(id, {}).get("base_url")
+        if not address and preset.login == "copilot" and own.auth_url:
+            return enterprise_address(own.auth_url)  # the sign-in may come while the server runs
+        return address
 
     def _credentials(self, id: str, own: ProviderSettings, preset: Preset) -> Credentials:
         """The config's key, a variable of the provider's own, a sign-in, a general variable."""

@@ -242,6 +242,13 @@ def test_the_models_command_lists_a_subscription_only_without_keys(
     assert ("does not name default" in done.stderr) != is_listed
 
 
+def test_an_enterprise_has_its_own_address_before_the_sign_in(load):
+    setup = load('[providers.github-copilot]\nauth_url = "https://acme.ghe.com"')
+    for name in ("gpt-5.5", "claude-sonnet-4.6"):
+        address = setup.model(f"github-copilot/{name}").base_url
+        assert urlsplit(address).hostname == "copilot-api.acme.ghe.com"
+
+
 def github_login(home, server, *polls, seat=None, args=("--client-id", "Iv1.mine")):
     device = {"device_code": "d", "user_code": "AB-12", "verification_uri": "https://h.example"}
     server.answer(Raw(device | {"interval": 0}), *map(Raw, polls), Raw(seat or {}))

@@ -61,5 +61,10 @@ def _seat(auth_url: str, access: str) -> Json:
         raise LoginError(f"the account {shown(user.get('login', ''))} has no Copilot seat")
     with suppress(KeyError, TypeError, AttributeError, ValueError):
         return {"base_url": http_url(user["endpoints"]["api"])}
-    # An enterprise's token must not go to the public address.
-    return {} if site.host == "github.com" else {"base_url": f"https://copilot-api.{site.host}"}
+    return {"base_url": address} if (address := enterprise_address(auth_url)) else {}
+
+
+def enterprise_address(auth_url: str) -> str | None:
+    """An enterprise's token must not go to the public address."""
+    host = URL(auth_url).host
+    return None if host == "github.com" else f"https://copilot-api.{host}"
