@@ -19,6 +19,7 @@ from plugboard.providers.opencode.files import config_paths, read_config, read_c
 from plugboard.providers.private import write_private
 from plugboard.settings import Settings, load_settings
 from plugboard.settings.loader import default_config_path, find_config
+from plugboard.settings.variables import not_set
 
 # OpenCode's sign-ins are its own: renewing a copied token would end them.
 _SIGN_INS = {"openai": "chatgpt", "github-copilot": "copilot"}
@@ -86,6 +87,8 @@ def _tried(id: str, entry: Json, credential: Json, snapshot: Snapshot) -> Conver
             rest = {"providers": {id: result.secrets}, "server": {"data_dir": folder}}
             alone = load_settings(trial, rest, need_variables=False)
             problem = find_providers(alone, snapshot)[id].problem
+            if not_set(alone.providers[id].base_url):  # a note says so already
+                problem = None
     except (ConfigError, ValueError) as error:
         _say(f"{id}: left out: {str(error).removeprefix(f'providers.{id}: ')}")
     except (AttributeError, TypeError, KeyError):

@@ -85,9 +85,9 @@ def _worded(model: type[BaseModel], details: ErrorDetails, where: str) -> str:
     place = [str(part) for part in details["loc"] if part != "[key]"]
     problem = _PROBLEMS.get(kind) or details["msg"].removeprefix("Value error, ")
     if kind == "extra_forbidden":
-        hint = suggestion(place[-1], _section_at(model, place[:-1]).model_fields)
-        is_split = isinstance(given, dict) and place[-3:-2] == ["models"]
-        problem = "unknown key." + (hint or _needs_quotes(*place[-2:]) if is_split else hint)
+        problem = _unknown_key(model, place, given)
+    elif kind == "too_short" and not given:
+        problem = "must not be empty"
     elif kind == "tuple_type" and place == ["stages"]:
         problem += "; write [[stages]], with two brackets"
     elif kind == "tuple_type" and isinstance(given, dict) and place[0] == "aliases":
@@ -96,6 +96,17 @@ def _worded(model: type[BaseModel], details: ErrorDetails, where: str) -> str:
         problem = not_set(given) or problem
     path = ".".join(filter(None, [where, *place]))
     return f"{path}: {problem}" if path else problem
+
+
+def _unknown_key(model: type[BaseModel], place: list[str], given: object) -> str:
+    *parents, key = place
+    known = _section_at(model, parents).model_fields
+    if key in known:
+        return f"is also given as {known[key].alias}; keep one"
+    hint = suggestion(key, known)
+    if not hint and isinstance(given, dict) and parents[-2:-1] == ["models"]:
+        hint = _needs_quotes(parents[-1], key)
+    return "unknown key." + hint
 
 
 def _needs_quotes(*parts: str) -> str:

@@ -25,7 +25,7 @@ from plugboard.settings.variables import UNSET
 
 def http_url(text: str) -> str:
     url = URL(text.strip())
-    if url.scheme not in ("http", "https") or not url.host or url.fragment:
+    if url.scheme not in ("http", "https") or not url.host or " " in url.host or url.fragment:
         raise ValueError("must be an http or https URL, such as http://127.0.0.1:8000/v1")
     if url.user or url.password:
         raise ValueError("must not hold a user or password; send them with `headers`")

@@ -129,6 +129,13 @@ def test_an_existing_config_is_added_to_and_a_second_import_changes_nothing(tmp_
     assert config_of(tmp_path) == first
 
 
+def test_an_address_in_a_variable_that_is_not_set_yet_is_imported(tmp_path):
+    write(tmp_path, {CONFIG: {"provider": {"lab": {"options": {"baseURL": "{env:LAB}"}}}}})
+    said = imported(tmp_path).stdout
+    assert "lab: imported at ${LAB}; set LAB before you start the server\n" in said
+    assert 'base_url = "${LAB}"' in config_of(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("files", "words"),
     [
