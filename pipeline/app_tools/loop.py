@@ -28,6 +28,7 @@ from plugboard import (
 )
 
 _LAST_STEP = "The limit on these tool calls is reached. Go on with what you have."
+_SKIPPED = "It was not run: too many calls, or no time."
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,14 +98,10 @@ class ToolLoop:
         if name not in self.servers:
             outcome, content = "refused", [text_block("There is no such tool.")]
         elif number >= self.options.max_calls or started >= deadline:
-            outcome, content = (
-                "skipped",
-                [text_block("It was not run: too many calls, or no time.")],
-            )
+            outcome, content = "skipped", [text_block(_SKIPPED)]
         else:
-            outcome, content = await self._run(
-                call, min(self.options.call_timeout, deadline - started)
-            )
+            seconds = min(self.options.call_timeout, deadline - started)
+            outcome, content = await self._run(call, seconds)
         log_event(
             "info" if outcome == "ok" else "warning",
             "app tool",
@@ -150,7 +147,7 @@ class _Turn(Answer):
                 yield event
 
     def calls_to_run(self, stop_sequences: list[str]) -> list[Json]:
-        """None if the answer ends here: a tool must not act when its result would be lost.
+        """Empty if the answer ends here: a tool must not act when its result would be lost.
 
         So beside a call of the caller's own tool none runs, and the model calls it again later.
         """

@@ -66,9 +66,8 @@ def _converted(config: Json, credentials: Json, settings: Settings) -> dict[str,
             _say(f"{id}: its sign-in stays OpenCode's{ours}")
             if id not in entries:
                 continue
-        if id in config.get("disabled_providers", ()) or id not in config.get(
-            "enabled_providers", [id]
-        ):
+        is_on = id in config.get("enabled_providers", [id])
+        if not is_on or id in config.get("disabled_providers", ()):
             _say(f"{id}: left out, as it is switched off in OpenCode")
         elif id in settings.providers:
             _say(f"{id}: left as it is in your config")

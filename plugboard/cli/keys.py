@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from plugboard.cli.main import add_config_option
+from plugboard.cli.main import add_config_option, some_of
 from plugboard.cli.table import print_table
 from plugboard.cli.times import ahead
 from plugboard.core import json
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     create.add_argument(
         "--scope",
         action="extend",
-        type=_scopes,
+        type=some_of(SCOPES, "scope"),
         help=f"any of {', '.join(SCOPES)}; repeat it or use commas ({','.join(_USUAL_SCOPES)})",
     )
     create.add_argument("--expires", type=ahead, metavar="WHEN", help="such as 30d or 2027-03-31")
@@ -97,13 +97,6 @@ def _described(key: Key) -> Json:
     times = {n: at and timestamp(at) for n, at in key._asdict().items() if n.endswith("_at")}
     named = {"id": key.id, "app": key.app, "name": key.name}
     return named | {"scopes": key.scopes.split(","), "status": key.status} | times
-
-
-def _scopes(text: str) -> list[str]:
-    scopes = [scope.strip() for scope in text.split(",")]
-    if not set(scopes) <= set(SCOPES):
-        raise argparse.ArgumentTypeError(f"a scope is one of {', '.join(SCOPES)}")
-    return scopes
 
 
 def _label(text: str) -> str:

@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -30,6 +31,18 @@ _MODULES = {"import": "import_config"}  # `import` is a keyword
 
 def add_config_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="the TOML config")
+
+
+def some_of(choices: Sequence[str], noun: str) -> Callable[[str], list[str]]:
+    """The type of an option that takes several choices, with commas between them."""
+
+    def parse(text: str) -> list[str]:
+        chosen = [choice.strip() for choice in text.split(",")]
+        if not set(chosen) <= set(choices):
+            raise argparse.ArgumentTypeError(f"a {noun} is one of {', '.join(choices)}")
+        return chosen
+
+    return parse
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -5,7 +5,7 @@ import asyncio
 import csv
 import sys
 
-from plugboard.cli.main import add_config_option
+from plugboard.cli.main import add_config_option, some_of
 from plugboard.cli.table import print_table, printable
 from plugboard.cli.times import ago
 from plugboard.core import json
@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--by",
         action="extend",
-        type=_groups,
+        type=some_of(_GROUPS, "group"),
         help="app, model or day, or several with commas (app)",
     )
     parser.add_argument("--since", type=ago, metavar="WHEN", help="such as 7d or 2027-03-01")
@@ -90,10 +90,3 @@ def _cell(value: object) -> object:
     # Where the list separator is a semicolon, a cell also starts after one.
     pieces = printable(value).split(";")
     return ";".join(f"'{p}" if p.lstrip(' "').startswith(tuple("=+-@")) else p for p in pieces)
-
-
-def _groups(text: str) -> list[str]:
-    groups = [group.strip() for group in text.split(",")]
-    if not set(groups) <= set(_GROUPS):
-        raise argparse.ArgumentTypeError("a group is app, model or day")
-    return groups

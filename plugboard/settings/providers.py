@@ -50,16 +50,15 @@ OneOrMore = BeforeValidator(_listed)
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
+# Names, or a table that gives each name an effort, a thinking budget or fields of the body.
+Variants = Annotated[dict[str, str | PositiveInt | Json], BeforeValidator(_by_name)]
 
 
 class ModelSettings(Section):
     id: str | None = None  # the provider's name for it, if that is not the table's
     wire: WireName | None = None
     base_url: BaseUrl | None = None
-    # Names, or a table that gives each name an effort, a thinking budget or fields of the body.
-    variants: Annotated[dict[str, str | PositiveInt | Json] | None, BeforeValidator(_by_name)] = (
-        None
-    )
+    variants: Variants | None = None
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     inputs: frozenset[str] | None = None

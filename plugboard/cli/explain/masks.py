@@ -30,9 +30,8 @@ class Masks:
 def mask_address(upstream: UpstreamRequest, provider: Provider) -> None:
     """Any header from the config may be a credential, and so may parts of the URL."""
     upstream.headers |= dict.fromkeys(provider.settings.headers, MASK)
-    address, mark, query = re.sub(r"(?<=://)[^/]*@", f"{MASK}@", upstream.url, count=1).partition(
-        "?"
-    )
+    url = re.sub(r"(?<=://)[^/]*@", f"{MASK}@", upstream.url, count=1)
+    address, mark, query = url.partition("?")
     pairs = (pair.partition("=") for pair in query.split("&"))
     shown = (name + sign + (MASK if _SECRET_NAME.search(name) else v) for name, sign, v in pairs)
     upstream.url = address + mark + "&".join(shown)
