@@ -1,5 +1,7 @@
 r"""Keeps secrets from the provider, and out of the answer: text, thinking and tool input.
 
+It does not see what app tools are given or give back.
+
 [[stages]]
 use = "./stages/redact.py"
 options = { patterns = ['sk-[\w-]{16,}', 'AKIA[0-9A-Z]{16}'] }
