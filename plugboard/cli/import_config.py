@@ -19,6 +19,7 @@ from plugboard.providers.opencode.files import config_paths, read_config, read_c
 from plugboard.providers.private import write_private
 from plugboard.settings import Settings, load_settings
 from plugboard.settings.loader import default_config_path, find_config
+from plugboard.settings.variables import not_set
 
 # OpenCode's sign-ins are its own: renewing a copied token would end them.
 _SIGN_INS = {"openai": "chatgpt", "github-copilot": "copilot"}
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
         _say("There is nothing new to import.")
         return
     try:
-        _write(path, imported, settings.server.data_dir / "secrets")
+        _write(path, imported, settings)
     except OSError as error:
         raise ConfigError(f"cannot write {error.filename}: {error.strerror}") from None
     _say(f"Wrote {path}")
@@ -65,9 +66,8 @@ def _converted(config: Json, credentials: Json, settings: Settings) -> dict[str,
             _say(f"{id}: its sign-in stays OpenCode's{ours}")
             if id not in entries:
                 continue
-        if id in config.get("disabled_providers", ()) or id not in config.get(
-            "enabled_providers", [id]
-        ):
+        is_on = id in config.get("enabled_providers", [id])
+        if not is_on or id in config.get("disabled_providers", ()):
             _say(f"{id}: left out, as it is switched off in OpenCode")
         elif id in settings.providers:
             _say(f"{id}: left as it is in your config")
@@ -86,6 +86,8 @@ def _tried(id: str, entry: Json, credential: Json, snapshot: Snapshot) -> Conver
             rest = {"providers": {id: result.secrets}, "server": {"data_dir": folder}}
             alone = load_settings(trial, rest, need_variables=False)
             problem = find_providers(alone, snapshot)[id].problem
+            if not_set(alone.providers[id].base_url):  # a note says so already
+                problem = None
     except (ConfigError, ValueError) as error:
         _say(f"{id}: left out: {str(error).removeprefix(f'providers.{id}: ')}")
     except (AttributeError, TypeError, KeyError):
@@ -97,13 +99,14 @@ def _tried(id: str, entry: Json, credential: Json, snapshot: Snapshot) -> Conver
     return None
 
 
-def _write(path: Path, imported: dict[str, Converted], secrets_dir: Path) -> None:
+def _write(path: Path, imported: dict[str, Converted], settings: Settings) -> None:
     """Adds to the end, so that what is there stays as it was written."""
     tables, files = {}, {}
     for id, result in imported.items():
         tables[id] = result.table
         if result.secrets:
-            file = _unused(secrets_dir.resolve(), quote(id, safe=""))
+            folder = settings.server.data_dir_to_write().resolve() / "secrets"
+            file = _unused(folder, quote(id, safe=""))
             files[file] = tomli_w.dumps(result.secrets).encode()
             tables[id] = result.table | {"secrets_file": str(file)}
     before = path.read_text("utf-8-sig") + "\n" if path.exists() else ""

@@ -4,9 +4,11 @@ import argparse
 import io
 import os
 import sys
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
+from plugboard.cli.table import printable
 from plugboard.core.errors import ConfigError
 
 _COMMANDS = {
@@ -31,6 +33,18 @@ def add_config_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, metavar="FILE", help="the TOML config")
 
 
+def some_of(choices: Sequence[str], noun: str) -> Callable[[str], list[str]]:
+    """The type of an option that takes several choices, with commas between them."""
+
+    def parse(text: str) -> list[str]:
+        chosen = [choice.strip() for choice in text.split(",")]
+        if not set(chosen) <= set(choices):
+            raise argparse.ArgumentTypeError(f"a {noun} is one of {', '.join(choices)}")
+        return chosen
+
+    return parse
+
+
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may be ASCII, and names are not
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -53,11 +67,11 @@ def main(argv: list[str] | None = None) -> int:
         return 2
     try:
         return int(args.run(args) or 0)
-    except ConfigError as error:
-        print(f"plugboard: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as under `| head`; Python would complain again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
+    except (ConfigError, OSError) as error:  # it may quote a file that someone else wrote
+        print("plugboard:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+        return 1

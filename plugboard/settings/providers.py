@@ -1,7 +1,6 @@
 """[providers.*] and their models."""
 
 import tomllib
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import (
@@ -20,15 +19,22 @@ from plugboard.core.json import Json, merged
 from plugboard.core.model import Price
 from plugboard.core.profile import Profile, WireName
 from plugboard.core.section import Section
+from plugboard.settings.paths import anchored
+from plugboard.settings.variables import UNSET
 
 
 def http_url(text: str) -> str:
     url = URL(text.strip())
-    if url.scheme not in ("http", "https") or not url.host or url.fragment:
+    if url.scheme not in ("http", "https") or not url.host or " " in url.host or url.fragment:
         raise ValueError("must be an http or https URL, such as http://127.0.0.1:8000/v1")
     if url.user or url.password:
         raise ValueError("must not hold a user or password; send them with `headers`")
     return text.strip()
+
+
+def _base_url(text: str) -> str:
+    """A command that calls no provider goes on without the variable that holds an address."""
+    return f"http://{text}" if text.startswith(UNSET) else http_url(text)
 
 
 def _listed(value: Any) -> Any:
@@ -41,19 +47,18 @@ def _by_name(value: Any) -> Any:
 
 
 OneOrMore = BeforeValidator(_listed)
-BaseUrl = Annotated[str, AfterValidator(http_url)]
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.-]+$", to_lower=True)]
 HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
+# Names, or a table that gives each name an effort, a thinking budget or fields of the body.
+Variants = Annotated[dict[str, str | PositiveInt | Json], BeforeValidator(_by_name)]
 
 
 class ModelSettings(Section):
     id: str | None = None  # the provider's name for it, if that is not the table's
     wire: WireName | None = None
     base_url: BaseUrl | None = None
-    # Names, or a table that gives each name an effort, a thinking budget or fields of the body.
-    variants: Annotated[dict[str, str | PositiveInt | Json] | None, BeforeValidator(_by_name)] = (
-        None
-    )
+    variants: Variants | None = None
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     inputs: frozenset[str] | None = None
@@ -72,7 +77,7 @@ class ProviderSettings(Section):
     secrets_file: str | None = None  # TOML with more of this table
     apps: Annotated[tuple[str, ...], OneOrMore] | None = None
     client_id: str | None = None  # these two are for `plugboard login`
-    auth_url: BaseUrl | None = None
+    auth_url: Annotated[str, AfterValidator(http_url)] | None = None
     list_models: bool | None = None
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 600  # of silence, in seconds
     profile: Profile | None = None
@@ -84,7 +89,7 @@ class ProviderSettings(Section):
         name = (raw.get("secrets_file") or raw.get("secretsFile")) if type(raw) is dict else None
         if not isinstance(name, str):
             return raw
-        path = (info.context or {}).get("base_dir", Path.cwd()) / Path(name).expanduser()
+        path = anchored(name, info)
         try:
             return merged(tomllib.loads(path.read_text("utf-8-sig")), raw)
         except OSError as error:
