@@ -84,7 +84,7 @@ async def ask(
     job, record = Job(exchange, request), ProviderCall(exchange.target, request)
     out = Assembler(record, job.tools, show_thinking=exchange.show_thinking)
     reader = AnswerReader(wire_named(job.model.wire).decoder(job, out))
-    # The router cannot tell the keyless app from a stored key of an app that is also `default`.
+    # A stage may have changed the app since the request was routed.
     if not provider.serves(exchange.app, keyless=exchange.keyless):
         raise ApiError(403, f"this app is not named in providers.{provider.id}.apps", retry=False)
     key = await provider.key(job.target.key)

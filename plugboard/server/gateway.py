@@ -31,7 +31,7 @@ class Gateway:
         self.store = process.store
         snapshot = Snapshot(settings.server.data_dir)
         self.providers = find_providers(settings, snapshot)
-        self.router = Router(settings, self.providers, snapshot)
+        self.router = Router(settings, self.providers, snapshot, lambda: self.store.keys.required)
         self.log = RequestLog(settings.log)
         self.in_flight = 0
 

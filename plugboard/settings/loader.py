@@ -14,7 +14,6 @@ from plugboard.core.errors import ConfigError
 from plugboard.core.json import Json, merged
 from plugboard.settings.paths import with_home
 from plugboard.settings.root import Settings
-from plugboard.settings.variables import UNSET as UNSET
 from plugboard.settings.variables import not_set, with_variables
 
 Checked = TypeVar("Checked", bound=BaseModel)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from plugboard.core.errors import ConfigError
 from plugboard.settings import Settings
-from plugboard.settings.loader import UNSET
+from plugboard.settings.variables import UNSET
 from plugboard.store.drivers import Postgres, Sqlite
 from plugboard.store.errors import Duplicate, StoreError
 from plugboard.store.migrations import LATEST, VERSION_TABLE

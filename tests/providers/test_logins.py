@@ -216,10 +216,16 @@ def test_a_subscription_serves_only_the_apps_named_for_it(launch, provider, auth
 
 
 def test_a_stored_key_of_an_app_named_default_is_not_the_keyless_user(launch, provider, tmp_path):
-    key = re.search(r"sk-pb-\w+", run_command(tmp_path, "keys", "create", "default").stdout)[0]
+    def is_listed():
+        return "github-copilot/" in gateway.http.get("/v1/models").text
+
     config = COPILOT % provider.url + "list_models = false"
-    gateway = launch(config, folder=tmp_path, key=key, env={"COPILOT_GITHUB_TOKEN": "gho_2"})
-    assert (gateway.post(model="github-copilot/m").status_code, provider.requests) == (403, [])
+    gateway = launch(config, folder=tmp_path, env={"COPILOT_GITHUB_TOKEN": "gho_2"})
+    assert (is_listed(), gateway.post(model="github-copilot/m").status_code) == (True, 200)
+    key = re.search(r"sk-pb-\w+", run_command(tmp_path, "keys", "create", "default").stdout)[0]
+    gateway.http.headers["x-api-key"] = key
+    assert (is_listed(), gateway.post(model="github-copilot/m").status_code) == (False, 404)
+    assert len(provider.requests) == 1
 
 
 @pytest.mark.parametrize(
