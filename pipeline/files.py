@@ -16,7 +16,6 @@ from plugboard import (
     path_of,
     quoted,
     rewrite_blocks,
-    walk,
 )
 
 _MAX_FILES = 1000  # different ones in a request; each is a query
@@ -30,7 +29,7 @@ def stage(gateway: Gateway) -> Stage:
         exchange = exchange_of(request)
         blocks = exchange.has_blocks(*MEDIA_KINDS) and [
             block
-            for block in walk(exchange.request["messages"])
+            for block in exchange.blocks
             if block["type"] in MEDIA_KINDS and block["source"]["type"] == "file"
         ]
         if not blocks:

@@ -75,7 +75,7 @@ async def stage(options: LimitsOptions, gateway: Gateway) -> Stage:
 def _estimate(exchange: Exchange, assumed: int) -> Estimate:
     """For the dearest target, since any of them may be the one that answers."""
     request = exchange.request
-    prompt, asked = estimate_tokens(request), request.get("max_tokens")
+    prompt, asked = estimate_tokens(request, exchange.blocks), request.get("max_tokens")
     longest, least, most = 0, 0.0, 0.0
     for target in exchange.route.targets:
         model, ceiling = target.model, target.model.max_output_tokens

@@ -24,7 +24,7 @@ def stage(gateway: Gateway) -> Stage:
     async def stream(request: web.Request, handler: Handler) -> web.StreamResponse:
         exchange = exchange_of(request)
         if exchange.counting:
-            count = {"input_tokens": estimate_tokens(exchange.request)}
+            count = {"input_tokens": estimate_tokens(exchange.request, exchange.blocks)}
             exchange.note(**count)
             return json_response(count)
         exchange.note(target=exchange.target.id, wire=exchange.target.model.wire)

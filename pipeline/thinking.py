@@ -13,7 +13,6 @@ from plugboard import (
     exchange_of,
     issued_by,
     rewrite_blocks,
-    walk,
 )
 
 _RANKS = {"minimal": 1, "low": 2, "medium": 3, "high": 4, "thinking": 4, "xhigh": 5, "max": 6}
@@ -120,7 +119,7 @@ def _may_start_thinking(turns: list[Json]) -> bool:
 
 def _drop_foreign_thinking(exchange: Exchange) -> None:
     turns, target = exchange.request["messages"], exchange.target
-    thoughts = (block for block in walk(turns) if block["type"] in THINKING_KINDS)
+    thoughts = (block for block in exchange.blocks if block["type"] in THINKING_KINDS)
     if foreign := {id(block) for block in thoughts if not issued_by(target, block)}:
         exchange.update(messages=rewrite_blocks(turns, lambda b: None if id(b) in foreign else b))
         exchange.note(blocks_dropped=len(foreign))

@@ -15,7 +15,6 @@ from plugboard import (
     Stage,
     exchange_of,
     json,
-    walk,
 )
 
 
@@ -58,7 +57,7 @@ def _offered(exchange: Exchange) -> list[Json]:
     if defers or not any(tool.get("defer_loading") for tool in tools):
         return tools
     fields = {"tool_reference": "tool_name", "tool_use": "name"}
-    known = {b[fields[b["type"]]] for b in walk(request["messages"]) if b["type"] in fields}
+    known = {b[fields[b["type"]]] for b in exchange.blocks if b["type"] in fields}
     loaded = (tool for tool in tools if not tool.get("defer_loading") or tool["name"] in known)
     return [json.without(tool, "defer_loading") for tool in loaded]
 

@@ -55,8 +55,8 @@ def _steps(exchange: Exchange, raw: bytes, max_tools: int) -> Iterator[bool]:
         exchange.asked_model = model[:512]
     yield True
     parsed, exchange.encoder = exchange.front.parse(body, exchange)
-    check_request(parsed, max_tools=max_tools, counting=exchange.counting)
     exchange.request = parsed
+    check_request(parsed, exchange.blocks, max_tools=max_tools, counting=exchange.counting)
     exchange.streamed = bool(parsed.get("stream")) and not exchange.counting
     sizes = {"messages": len(parsed["messages"]), "tools": len(parsed.get("tools", ()))}
     exchange.note(front=exchange.front.name, bytes=len(raw), **sizes, stream=exchange.streamed)

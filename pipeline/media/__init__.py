@@ -20,7 +20,6 @@ from plugboard import (
     rewrite_blocks,
     text_block,
     text_source,
-    walk,
 )
 
 _NO_IMAGE = "[An image was here. This model cannot see images.]"
@@ -40,7 +39,7 @@ async def stage(options: FetchOptions) -> AsyncIterator[Stage]:
 
 
 def _media_blocks(exchange: Exchange) -> list[Json]:
-    return [block for block in walk(exchange.request["messages"]) if block["type"] in MEDIA_KINDS]
+    return [block for block in exchange.blocks if block["type"] in MEDIA_KINDS]
 
 
 def _takes(exchange: Exchange, kind: str) -> bool:

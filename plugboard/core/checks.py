@@ -13,11 +13,13 @@ from plugboard.core.json import Json
 ANSWER_TOOL = "respond"  # a model gives its structured answer by calling it
 
 
-def check_request(request: Json, *, max_tools: int, counting: bool) -> None:
+def check_request(
+    request: Json, blocks: list[Json] | None = None, *, max_tools: int, counting: bool
+) -> None:
     """For a parser's own request: it also puts a mislabelled image's media type right."""
     _check_tools(request, max_tools)
     messages, calls = request["messages"], set()
-    for block in walk(messages):
+    for block in blocks or walk(messages):
         kind = block["type"]
         if kind == "tool_use":
             calls.add(block["id"])

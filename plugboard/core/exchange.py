@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from operator import itemgetter
 from random import getrandbits
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plugboard.core import json
 from plugboard.core.app import App
@@ -18,11 +18,15 @@ from plugboard.core.front import Encoder, Front
 from plugboard.core.json import Json
 from plugboard.core.model import Reasoning, Route, Target
 
+if TYPE_CHECKING:
+    from plugboard.core.settlement import Settlement
+
 HUNG_UP = 499  # the status of a request whose client did not wait for its end
 
 _CONVERSATION_HEADERS = ("x-claude-code-session-id", "session-id", "x-session-id")
 _DROPPED = "x-plugboard-dropped-params"
 _DEFAULT_REASONING = Reasoning()
+_TYPE, _CONTENT = itemgetter("type"), itemgetter("content")
 
 
 def new_id(prefix: str) -> str:
@@ -63,6 +67,7 @@ class ProviderCall:
     opening: Json = field(default_factory=dict)  # Claude's fields that we do not know
     started: float = field(default_factory=time.perf_counter)
     ended: float | None = None
+    settlement: "Settlement | None" = None  # kept by `settle`, once the call has ended
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -122,6 +127,7 @@ class Exchange:
 
     _request: Json | None = None
     _conversation: str | None = None
+    _blocks: list[Json] | None = None
     _kinds: set[str] | None = None
 
     @property
@@ -142,8 +148,8 @@ class Exchange:
             request = request | {"system": as_blocks(system)}
         turns = request["messages"]
         if turns is not before.get("messages"):
-            self._kinds = None
-            if str in map(type, map(itemgetter("content"), turns)):
+            self._blocks = self._kinds = None
+            if str in map(type, map(_CONTENT, turns)):
                 turns = [turn | {"content": as_blocks(turn["content"])} for turn in turns]
                 request = request | {"messages": turns}
         self._request = request
@@ -154,10 +160,17 @@ class Exchange:
         """Replace some fields of the request. None removes one."""
         self.request = {k: v for k, v in (self.request | fields).items() if v is not None}
 
+    @property
+    def blocks(self) -> list[Json]:
+        """`walk` of the request's turns, done once for all stages. Do not change it."""
+        if self._blocks is None:
+            self._blocks = walk(self.request["messages"])
+        return self._blocks
+
     def has_blocks(self, *kinds: str) -> bool:
         """Whether any turn holds a block of these types. Cheaper than a look of one's own."""
         if self._kinds is None:
-            self._kinds = set(map(itemgetter("type"), walk(self.request["messages"])))
+            self._kinds = set(map(_TYPE, self.blocks))
         return not self._kinds.isdisjoint(kinds)
 
     def follow(self, router: Callable[[str, App], Route]) -> None:
@@ -194,7 +207,8 @@ class Exchange:
         self.target, self.reasoning, self.holds_answer = target, _DEFAULT_REASONING, False
 
         def undo() -> None:
-            self._request, self.route, self.headers, self._kinds = request, route, headers, None
+            self._request, self.route, self.headers = request, route, headers
+            self._blocks = self._kinds = None
             del self.filters[filters:], self.sources[sources:]
 
         return undo
@@ -218,8 +232,13 @@ class Exchange:
         if self._conversation is None:
             named = filter(None, map(self.client_headers.get, _CONVERSATION_HEADERS))
             name = next(named, None) or self.request.get("extras", {}).get("prompt_cache_key")
-            first = next((t for t in self.request["messages"] if t["role"] == "user"), None)
-            opening = [block.get("text", "")[:4096] for block in first["content"]] if first else []
-            seed = json.dumps([self.app.name, ascii(name) if name else opening])
+            seed = json.dumps([self.app.name, ascii(name) if name else _opening(self.request)])
             self._conversation = hashlib.blake2b(seed, digest_size=16).hexdigest()
         return self._conversation
+
+
+def _opening(request: Json) -> list[str]:
+    for turn in request["messages"]:
+        if turn["role"] == "user":
+            return [block.get("text", "")[:4096] for block in turn["content"]]
+    return []

@@ -17,19 +17,26 @@ class Settlement:
 
 def settle(calls: list[ProviderCall]) -> Settlement:
     """A call that was cut short is charged by estimate, so hanging up is not free."""
-    total: Usage | None = None
-    cost: float | None = 0.0
-    estimated = False
-    for call in calls:
-        if call.error and not (call.usage or call.output_chars):  # it failed before any work
-            continue
-        usage = call.usage
-        if usage is None or not call.finished:
-            usage, estimated = _estimated(call), True
-        total = usage if total is None else total + usage
-        price = call.target.model.price
-        cost = None if cost is None or price is None else cost + price.cost(usage)
-    return Settlement(total or Usage(), cost, estimated)
+    if len(calls) == 1:
+        return calls[0].settlement or _settled(calls[0])
+    parts = [call.settlement or _settled(call) for call in calls]
+    costs = [part.cost for part in parts]
+    return Settlement(
+        sum((part.usage for part in parts), Usage()),
+        None if None in costs else sum(filter(None, costs), 0.0),
+        any(part.estimated for part in parts),
+    )
+
+
+def _settled(call: ProviderCall) -> Settlement:
+    if call.error and not (call.usage or call.output_chars):  # it failed before any work
+        return Settlement(Usage(), 0.0, estimated=False)
+    usage = call.usage if call.usage and call.finished else _estimated(call)
+    price = call.target.model.price
+    settlement = Settlement(usage, price.cost(usage) if price else None, usage is not call.usage)
+    if call.ended:
+        call.settlement = settlement
+    return settlement
 
 
 def _estimated(call: ProviderCall) -> Usage:

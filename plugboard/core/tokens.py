@@ -19,7 +19,8 @@ _PIXELS_PER_TOKEN, _MAX_PIXELS, _MAX_EDGE = 750, 1_150_000, 1568
 _CJK_HIGH_BYTES = bytes([*range(0x2E, 0xA0), *range(0xAC, 0xD9), 0xF9, 0xFA, 0xFF])
 
 
-def estimate_tokens(request: Json) -> int:
+def estimate_tokens(request: Json, blocks: list[Json] | None = None) -> int:
+    """`blocks` saves the walk over its turns."""
     messages = request["messages"]
     tokens: float = _PER_REQUEST + _PER_MESSAGE * len(messages)
     texts = [block["text"] for block in request.get("system", ())]
@@ -32,7 +33,7 @@ def estimate_tokens(request: Json) -> int:
     if output_format := request.get("output_config", {}).get("format"):
         tokens += _PER_TOOL if tools else _TOOL_PREAMBLE + _PER_TOOL
         values.append(output_format["schema"])
-    for block in walk(messages):
+    for block in blocks or walk(messages):
         match block["type"]:
             case "text" | "thinking" as kind:
                 texts.append(block[kind])

@@ -170,6 +170,8 @@ class Reply(asyncio.Protocol):
 
     # Called by the parser.
 
+    on_status = on_chunk_header = on_chunk_complete = None  # it is slow to find that one is missing
+
     def on_message_begin(self) -> None:
         if self._ended:
             raise ValueError("a second response")

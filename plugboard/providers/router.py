@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from plugboard.catalog.snapshot import Snapshot
 from plugboard.core.app import App, matches
@@ -34,6 +35,7 @@ class Router:
         self._settings, self._providers, self._snapshot = settings, providers, snapshot
         self._may_be_keyless, self._has_stored_keys = settings.may_be_keyless, has_stored_keys
         self._routes: dict[object, Route] = {}
+        self.lists: dict[object, Any] = {}  # what was made of `names`; they go when the routes do
         self._aliases = dict(settings.aliases)
         self._personas: dict[str, Persona] = {}
         agents = {_AGENT + name: agent for name, agent in settings.agents.items()}
@@ -47,13 +49,17 @@ class Router:
         for name in self._aliases:
             self._check_alias(name)
         for provider in providers.values():
-            provider.on_new_list = self._routes.clear
+            provider.on_new_list = self._forget
         self._listings = {id: Listing(p) for id, p in providers.items() if _lists_models(p)}
         self.learns = any(providers[id].preset.routes_by_list for id in self._listings)
 
+    def view(self, app: App) -> object:
+        """All that decides which models an app sees."""
+        return app.name, app.allowed_models, self._has_stored_keys()
+
     def resolve(self, name: str, app: App) -> Route:
         """Raises the same 404 for a model that does not exist and one that the app may not use."""
-        asked = name, app.name, app.allowed_models, self._has_stored_keys()
+        asked = name, self.view(app)
         if (route := self._routes.get(asked)) is None:
             if len(self._routes) >= _REMEMBERED:
                 self._routes.clear()
@@ -97,6 +103,10 @@ class Router:
 
     def may_use(self, app: App, provider: Provider) -> bool:
         return provider.serves(app, keyless=self._may_be_keyless and not self._has_stored_keys())
+
+    def _forget(self) -> None:
+        self._routes.clear()
+        self.lists.clear()
 
     def _usable(self, name: str, app: App) -> list[Path]:
         usable = []

@@ -39,27 +39,23 @@ class RequestLog:
         write(lines)
 
     def _stages(self, exchange: Exchange, end: int, now: str) -> list[Json]:
-        lines, spans, request_id = [], exchange.spans, exchange.id
+        lines, spans = [], exchange.spans
+        common: Json = {"event": "stage", "level": "info", "time": now, "stage": ""}
+        common["request_id"] = exchange.id
         for index in range(exchange.logged_spans, end):
             span = spans[index]
+            line = common.copy()
+            line["stage"], line["ms"] = span.stage, span.own_ms
             if span.seconds is None:
-                ms = _way_in(span, spans[index + 1])
-                span.logged_early = span.notes, ms
-            else:
-                ms = span.own_ms
-            line: Json = {
-                "event": "stage",
-                "level": "warning" if span.failed else "info",
-                "time": now,
-                "stage": span.stage,
-                "request_id": request_id,
-                "ms": ms,
-            }
+                line["ms"] = _way_in(span, spans[index + 1])
+                span.logged_early = span.notes, line["ms"]
             if span.attempt:
                 line["attempt"] = span.attempt
             if span.failed:
-                line["error"] = span.failed
-            lines.append({**line, **span.notes, **line} if span.notes else line)
+                line["level"], line["error"] = "warning", span.failed
+            if span.notes:  # none takes the place of a field of ours
+                line |= span.notes if line.keys().isdisjoint(span.notes) else span.notes | line
+            lines.append(line)
         exchange.logged_spans = max(end, exchange.logged_spans)
         return list(filter(self._is_wanted, lines)) if self._has_levels else lines
 

@@ -18,6 +18,7 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 class ToolBook:
     def __init__(self, request: Json, profile: Profile) -> None:
         self._request, self._profile = request, profile
+        self._fits_as_id = profile.tool_id.fullmatch
         self._names: dict[str, str] = {}
         self._sent_ids: dict[str, str] = {}
         self._repeats: dict[str, int] = {}
@@ -41,7 +42,7 @@ class ToolBook:
         """The id to send for a call in the history. A repeated one gets an id of its own."""
         repeats = self._repeats[call_id] = self._repeats.get(call_id, -1) + 1
         sent = call_id
-        if repeats or not self._profile.tool_id.fullmatch(call_id):
+        if repeats or not self._fits_as_id(call_id):
             sent = _digest(f"{repeats} {call_id}", self._profile.tool_id_length)
         self._sent_ids[call_id] = sent
         return sent

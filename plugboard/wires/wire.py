@@ -22,6 +22,7 @@ class Job:
         self.exchange, self.request = exchange, request
         self.target, self.reasoning = exchange.target, exchange.reasoning
         self.model, self.profile = self.target.model, self.target.model.profile
+        self.takes_marks = self.profile.cache != "none"
         self.tools = ToolBook(request, self.profile)
         # A whole answer is cheaper to read, but only a stream shows when output begins.
         timed = exchange.first_output_timeout is not None

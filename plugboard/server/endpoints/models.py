@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from aiohttp import web
 
@@ -19,7 +17,6 @@ from plugboard.core.numbers import whole_number
 from plugboard.providers.router import Router
 from plugboard.server.context import exchange_of, json_response
 from plugboard.server.endpoint import Endpoint, gateway_of, speaks_anthropic
-from plugboard.server.gateway import Gateway
 
 _SUPPORTED = ("/v1/messages", "/v1/chat/completions", "/v1/responses")
 _DEFAULT_LIMIT, _MAX_LIMIT = 20, 1000
@@ -48,15 +45,11 @@ class _ModelList:
         return [known[name] for name in names if name in known]
 
 
-# They last until a reload, or until a provider's own list changes.
-_LISTS = WeakKeyDictionary[Gateway, dict[object, _ModelList]]()
-
-
 async def list_models(request: web.Request) -> web.Response:
-    gateway, app = gateway_of(request), exchange_of(request).app
-    router, is_anthropic = gateway.router, speaks_anthropic(request)
+    router, app = gateway_of(request).router, exchange_of(request).app
+    is_anthropic = speaks_anthropic(request)
     await router.update_lists()
-    listed = _list_for(gateway, app, is_anthropic)
+    listed = _list_for(router, app, is_anthropic)
     names = await listed.names(router, app)
     if not is_anthropic:
         return json_response({"object": "list", "data": await listed.entries(router, app, names)})
@@ -77,22 +70,12 @@ async def get_model(request: web.Request) -> web.Response:
     return json_response((_anthropic if speaks_anthropic(request) else _openai)(name, route))
 
 
-def _list_for(gateway: Gateway, app: App, is_anthropic: bool) -> _ModelList:
-    if (lists := _LISTS.get(gateway)) is None:
-        lists = _LISTS[gateway] = {}
-        for provider in gateway.providers.values():
-            provider.on_new_list = partial(_call_each, provider.on_new_list, lists.clear)
-    key = is_anthropic, app.name, app.allowed_models, app.key
-    if key not in lists:
-        if len(lists) >= _REMEMBERED:
-            lists.clear()
-        lists[key] = _ModelList(_anthropic if is_anthropic else _openai)
-    return lists[key]
-
-
-def _call_each(*callbacks: Callable[[], None]) -> None:
-    for callback in callbacks:
-        callback()
+def _list_for(router: Router, app: App, is_anthropic: bool) -> _ModelList:
+    if len(router.lists) > _REMEMBERED:
+        router.lists.clear()
+    fresh = _ModelList(_anthropic if is_anthropic else _openai)
+    listed: _ModelList = router.lists.setdefault((is_anthropic, router.view(app)), fresh)
+    return listed
 
 
 async def _in_slices(items: Iterable[T]) -> list[T]:

@@ -29,7 +29,7 @@ def _tool(job: Job, tool: Json) -> Json:
 
 def _messages(job: Job) -> list[Json]:
     messages: list[Json] = []
-    if system := _content(job, job.request.get("system", [])):
+    if "system" in job.request and (system := _content(job, job.request["system"])):
         messages.append({"role": "system", "content": system})
     for role, blocks in merged_turns(job.request["messages"]):
         if role == "assistant":
@@ -56,7 +56,7 @@ def _result(job: Job, result: Json, media: list[Json]) -> Json:
     text, attached = split_result(result)
     media += attached
     content: str | list[Json] = text
-    if job.profile.cache != "none":
+    if job.takes_marks:
         texts = (block for block in inner_blocks(result) if block["type"] == "text")
         if marked := next((b for b in (result, *texts) if "cache_control" in b), None):
             content = [_marked(job, {"type": "text", "text": text or "(empty)"}, marked)]
@@ -108,10 +108,11 @@ def _replay(job: Job, message: Json, state: Json, text: str) -> None:
 
 def _content(job: Job, blocks: list[Json]) -> str | list[Json]:
     """A string where one will do: some servers take no list of parts."""
-    if len(blocks) == 1 and blocks[0]["type"] == "text" and job.profile.cache == "none":
-        return str(blocks[0]["text"])
+    if len(blocks) == 1 and blocks[0]["type"] == "text" and not job.takes_marks:
+        text: str = blocks[0]["text"]
+        return text
     parts = [_marked(job, _part(plain), plain) for b in blocks for plain in plain_blocks(b)]
-    if job.profile.cache == "none" and all(part["type"] == "text" for part in parts):
+    if not job.takes_marks and all(part["type"] == "text" for part in parts):
         return "\n\n".join(part["text"] for part in parts)
     return parts
 
@@ -126,6 +127,6 @@ def _part(block: Json) -> Json:
 
 
 def _marked(job: Job, part: Json, block: Json) -> Json:
-    if "cache_control" in block and job.profile.cache != "none":
+    if "cache_control" in block and job.takes_marks:
         part["cache_control"] = block["cache_control"]
     return part
