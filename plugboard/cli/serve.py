@@ -22,6 +22,7 @@ from plugboard.settings import load_settings
 
 _SERVER_OPTIONS = ("host", "port", "workers")
 # A request's objects are freed by their counts. Python's 700 would search each large one in vain.
+_KEPT_BYTES = 2**24
 _YOUNG_OBJECTS = 20_000
 _LIMITS_ARE_LOCAL = (
     "limits and budgets are counted on this machine alone; "
@@ -51,6 +52,9 @@ def run(args: argparse.Namespace) -> None:
         service = Service(settings, read_settings, listeners, partial(_announce, listeners.url))
         gc.freeze()  # what is imported stays for good, so collections need not look at it
         gc.set_threshold(_YOUNG_OBJECTS)
+        # Once glibc has seen a block this large freed, it keeps the memory of smaller ones for the
+        # next request. Getting it from the kernel each time would add a tenth to an agent's turn.
+        bytes(_KEPT_BYTES)
         if settings.server.workers == 1:
             _run_process(service)
         else:

@@ -14,6 +14,7 @@ from plugboard.providers.reply import Reply
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10)
 # A compressor on the way would hold events back, and inflating them costs more than they weigh.
 _HEADERS = {"user-agent": USER_AGENT, "accept-encoding": "identity"}
+_ONE_WRITE_BYTES = 2**15  # a longer body is not copied behind the headers
 _CACHED = 2048  # a bound, since an address can hold a model's name
 
 
@@ -54,8 +55,10 @@ class Pool:
             assert connection.protocol is not None
             writer = StreamWriter(connection.protocol, self._loop)
             await writer.write_headers(first_line, sent)
-            writer.send_headers()
-            reply.send(body)
+            is_small = len(body) <= _ONE_WRITE_BYTES
+            await writer.write(body if is_small else b"", drain=False)
+            if not is_small:
+                reply.send(body)
             await reply.started()
         except BaseException:
             reply.close()

@@ -50,10 +50,9 @@ class Reply(asyncio.Protocol):
         transport.set_protocol(self)
 
     def send(self, body: bytes) -> None:
-        if len(body) <= LARGE_BYTES:
-            self._transport.write(body)
-        else:
-            self._unsent = memoryview(body)
+        """As fast as the provider takes it, and no longer than it takes to refuse."""
+        self._unsent = memoryview(body)
+        if self._may_write:
             self.resume_writing()
 
     async def started(self) -> None:
