@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
+from time import perf_counter
 
 from aiohttp import web
 
@@ -19,6 +20,8 @@ from plugboard import (
     json,
 )
 
+_TURN_SECONDS = 0.01  # after that, the rest of the work goes to a thread
+
 
 def stage(gateway: Gateway) -> Stage:
     max_tools = gateway.settings.server.max_tools
@@ -31,11 +34,13 @@ def stage(gateway: Gateway) -> Stage:
             raise ApiError(415, "Content-Type must be application/json")
         raw = await gateway.read_body(request)
         steps = _steps(exchange, raw, exchange.app.max_tools or max_tools)
-        if len(raw) > LARGE_BYTES:  # other requests get their turns during the steps, and between
-            while await asyncio.to_thread(next, steps, False):
-                await give_way(len(raw))
-        else:
-            all(steps)
+        until = perf_counter() + _TURN_SECONDS
+        while has_more := next(steps, False):
+            if perf_counter() > until:
+                break
+        while has_more:  # other requests get their turns between the steps, and during them
+            await give_way(len(raw))
+            has_more = await asyncio.to_thread(next, steps, False)
         return await handler(request)
 
     return validate

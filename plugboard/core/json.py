@@ -13,6 +13,7 @@ MAX_DEPTH = 200  # jiter's own limit, which is below what orjson can write
 MAX_VALUES = 500_000  # in a request; parsing more would hold up every other one
 
 _SLICE = 2**18
+_NOT_MARKS = bytes(range(256)).translate(None, b",[{")
 _HIGH, _LOW = rb"[dD][89abAB][0-9a-fA-F]{2}", rb"[dD][c-fC-F][0-9a-fA-F]{2}"
 _LONE_SURROGATE = re.compile(rb"\\u(?:%b(?!\\u%b)|(?<!\\u%b\\u)%b)" % (_HIGH, _LOW, _HIGH, _LOW))
 
@@ -35,17 +36,20 @@ def loads(data: bytes | str) -> Any:
 
 def has_too_many_values(data: bytes) -> bool:
     """Counts, without parsing, the commas and opening brackets that are not inside a string."""
-    if sum(map(data.count, b",[{")) <= MAX_VALUES:  # even with those inside strings
+    if _marks(data) <= MAX_VALUES:  # even with those inside strings
         return False
     values, in_string, start = 0, False, 0
     while start < len(data) and values <= MAX_VALUES:
         piece = data[start : start + _SLICE]
         start += _SLICE + (len(piece) - len(piece.rstrip(b"\\"))) % 2  # past a cut escape
         parts = piece.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
-        outside = b"".join(parts[in_string::2])
-        values += len(outside) - len(outside.translate(None, b",[{"))
+        values += _marks(b"".join(parts[in_string::2]))
         in_string ^= len(parts) % 2 == 0
     return values > MAX_VALUES
+
+
+def _marks(data: bytes) -> int:
+    return len(data.translate(None, _NOT_MARKS))
 
 
 def dumps(value: Any) -> bytes:

@@ -33,7 +33,7 @@ def check(schema: TypeAdapter[Any], body: Json) -> None:
 def drop_nulls(*holders: Json) -> None:
     """An explicit null means absent. For a parser's own body, before any stage sees it."""
     for holder in holders:
-        if None in holder.values():
+        if not all(holder.values()):  # quicker than a search for None
             for key in [key for key, value in holder.items() if value is None]:
                 del holder[key]
 
