@@ -122,7 +122,7 @@ async def ask(
                 yield out.take()
                 watchdog.held = False
     except (ApiError, aiohttp.ClientError, OSError) as failure:
-        record.error = _named(failure, provider, key)
+        record.error = _named(failure.with_traceback(None), provider, key)  # it would be a cycle
         if out.events and record.output_chars:  # the same events, however the reads were cut
             yield out.take()
         raise record.error from None

@@ -7,27 +7,30 @@ from aiohttp.http import HttpProcessingError
 from aiohttp.http_parser import DeflateBuffer
 
 
+class _Outlet:
+    """What aiohttp's decoder takes for a StreamReader."""
+
+    _low_water, inflated = 0, b""
+
+    def feed_data(self, data: bytes, size: int) -> None:
+        self.inflated = data
+
+
 class Inflater:
     """In steps of 256 KiB, so that a small body that grows huge cannot hold up the rest."""
 
-    _low_water = 0  # aiohttp's decoder takes this object for its StreamReader
-
     def __init__(self, encoding: str) -> None:
         self.has_more = False
-        self._encoding = encoding
-        self._decoder = DeflateBuffer(cast(Any, self), encoding)
-        self._inflated = b""
+        self._outlet = _Outlet()
+        self._decoder = DeflateBuffer(cast(Any, self._outlet), encoding)
 
     def inflate(self, data: bytes) -> bytes:
+        self._outlet.inflated = b""
         try:
             self.has_more = self._decoder.feed_data(data, len(data))
         except HttpProcessingError:
-            raise aiohttp.ClientPayloadError(f"it is not {self._encoding}") from None
-        inflated, self._inflated = self._inflated, b""
-        return inflated
-
-    def feed_data(self, data: bytes, size: int) -> None:
-        self._inflated = data
+            raise aiohttp.ClientPayloadError("the body does not match its encoding") from None
+        return self._outlet.inflated
 
 
 def inflater_for(content_encoding: bytes) -> Inflater | None:

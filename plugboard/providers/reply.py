@@ -99,7 +99,10 @@ class Reply(asyncio.Protocol):
                 elif self._unread > _MAX_UNREAD:
                     transport.resume_reading()
             self._unsent = memoryview(b"")
-            connection.release() if self._reusable else connection.close()
+            if self._reusable:
+                connection.release()
+            else:
+                connection.close()
         self._wake()
 
     async def _wait(self, take: Take | None = None) -> bool:

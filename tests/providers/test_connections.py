@@ -4,9 +4,7 @@ import asyncio
 import base64
 import json
 import socket
-import threading
 import time
-from contextlib import contextmanager
 from email.utils import formatdate
 
 import aiohttp
@@ -17,6 +15,7 @@ from tests.conftest import UPSTREAM_KEY
 from tests.support.dialects import chat
 from tests.support.gateway import eventually, sse_events
 from tests.support.provider import HANG, Raw, Say, frame
+from tests.support.sockets import OK, socket_server
 
 CONFIG = """
 [providers.brisk]
@@ -193,31 +192,6 @@ def test_the_caller_cannot_pick_the_destination(gateway, provider, model):
     (sent,) = provider.requests
     assert sent.path in ("/v1/chat/completions", "/v1/messages")
     assert "elsewhere" not in json.dumps(sent.headers)
-
-
-@contextmanager
-def socket_server(*replies):
-    """One connection for each list of replies. Each follows a request; then it is closed."""
-    heads, closed = [], threading.Semaphore(0)
-
-    def serve():
-        for script in replies:
-            with listener.accept()[0] as connection, connection.makefile("rb") as reader:
-                for reply in script:
-                    head = b"".join(iter(reader.readline, b"\r\n")).decode()
-                    length = head.lower().partition("content-length:")[2].split() or [0]
-                    reader.read(int(length[0]))
-                    heads.append(head)
-                    connection.sendall(reply)
-            closed.release()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, daemon=True).start()
-        yield f"127.0.0.1:{listener.getsockname()[1]}", heads, closed
-
-
-ANSWER = json.dumps(chat.whole(Say("Hi"))).encode()
-OK = b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(ANSWER), ANSWER)
 
 
 def test_a_stale_connection_gives_the_answer_or_a_named_error_and_no_second_call(launch):
