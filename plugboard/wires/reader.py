@@ -14,7 +14,7 @@ from plugboard.wires.wire import Decoder
 _LEAD = b"\xef\xbb\xbf \t\r\n"  # a byte-order mark, or padding sent to keep the line open
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError)
 _ANSWERS = ("content", "choices", "output", "candidates")  # where each wire has its answer
-_TRIES = 16  # events in a row that are no repeats: OpenAI pads each one differently
+_TRIES = 16  # events in a row that are no repeats: OpenAI and Anthropic pad each one
 _NOT_ITS_API = "the provider's answer is not the JSON that its API defines"
 
 

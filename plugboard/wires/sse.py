@@ -1,11 +1,15 @@
 """Frames server-sent events from raw reads, which may end anywhere."""
 
+import re
+
 from plugboard.core.errors import bad_answer
 
 MAX_EVENT_BYTES = 64 * 2**20
 ERROR_MARK = b"\0"  # leads the data of an `event: error`, which need not say so itself
 _OTHER_FIELDS = (b":", b"id:", b"retry:")
 _MAX_STRAY_BYTES = 2**16
+_FEW_BYTES, _LF = 2048, ord("\n")
+_BETWEEN = re.compile(rb"\n\n(?:event: (?!error)[\w.]+\n)?data:")
 
 
 class SseFramer:
@@ -19,6 +23,24 @@ class SseFramer:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this read completes."""
+        may_be_many = len(chunk) > _FEW_BYTES and b"\r" not in chunk
+        if not (may_be_many and (found := _BETWEEN.search(chunk, len(chunk) // 2))):
+            return self._by_lines(chunk)
+        # What stands between two such borders, and has no line break, is one whole event.
+        first, *middle, last = chunk.split(between := found[0])
+        events = self._by_lines(first + b"\n\n")
+        for part in middle:
+            if _LF in part:
+                events += self._by_lines(between + part + b"\n\n")
+            else:
+                events.append(part)
+        return events + self._by_lines(between + last)
+
+    def close(self) -> list[bytes]:
+        """Some servers leave out the blank line after their last event."""
+        return self.feed(b"\n\n\n")
+
+    def _by_lines(self, chunk: bytes) -> list[bytes]:
         if self._after_cr and chunk.startswith(b"\n"):
             chunk = chunk[1:]
         lines = chunk.splitlines()
@@ -47,7 +69,3 @@ class SseFramer:
         if self._size > MAX_EVENT_BYTES:
             raise bad_answer(f"the provider sent an event of more than {MAX_EVENT_BYTES >> 20} MiB")
         return events
-
-    def close(self) -> list[bytes]:
-        """Some servers leave out the blank line after their last event."""
-        return self.feed(b"\n\n\n")

@@ -40,9 +40,11 @@ class ToolBook:
 
     def call_id(self, call_id: str) -> str:
         """The id to send for a call in the history. A repeated one gets an id of its own."""
-        repeats = self._repeats[call_id] = self._repeats.get(call_id, -1) + 1
         sent = call_id
-        if repeats or not self._fits_as_id(call_id):
+        if call_id in self._sent_ids or not self._fits_as_id(call_id):
+            repeats = self._repeats[call_id] = self._repeats.get(call_id, 0) + (
+                call_id in self._sent_ids
+            )
             sent = _digest(f"{repeats} {call_id}", self._profile.tool_id_length)
         self._sent_ids[call_id] = sent
         return sent
@@ -53,8 +55,8 @@ class ToolBook:
     def issue_id(self, providers_id: str | None) -> str:
         """The id that the caller gets for a new call. Claude's own are kept, unless repeated."""
         is_claudes = self._profile.claude and providers_id and providers_id.startswith("toolu_")
-        if providers_id and is_claudes and providers_id not in self._taken_ids:
-            self._taken_ids.add(providers_id)
+        if providers_id and is_claudes and providers_id not in self._sent_ids:
+            self._sent_ids[providers_id] = providers_id
             return providers_id
         return new_id("toolu_")
 
@@ -72,17 +74,9 @@ class ToolBook:
         return fixed_schema(schema, self._profile)
 
     @cached_property
-    def _calls(self) -> list[Json]:
-        turns = self._request["messages"]
-        return [block for turn in turns for block in turn["content"] if block["type"] == "tool_use"]
-
-    @cached_property
-    def _taken_ids(self) -> set[str]:
-        return {call["id"] for call in self._calls}
-
-    @cached_property
     def _replaced_names(self) -> re.Pattern[str] | None:
-        known = {*self.definitions, *(call["name"] for call in self._calls)}
+        blocks = (block for turn in self._request["messages"] for block in turn["content"])
+        known = {*self.definitions, *(b["name"] for b in blocks if b["type"] == "tool_use")}
         names = sorted((name for name in known if self.name(name) != name), key=len, reverse=True)
         return re.compile("|".join(map(re.escape, names))) if names else None
 

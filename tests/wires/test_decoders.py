@@ -224,6 +224,19 @@ def test_the_framer_gives_the_same_events_however_the_reads_are_cut(data, ending
     assert [event for read in reads for event in framer.feed(read)] == data
 
 
+LINES = [b"data: a", b"data:", b"event: x.y", b"event: error", b": hm", b"stray", b"\r", b"", b""]
+
+
+@given(st.lists(st.lists(st.sampled_from(LINES), max_size=4), max_size=12), st.integers(0, 20))
+def test_a_read_of_many_events_is_framed_as_its_bytes_are_one_by_one(groups, cut):
+    usual = b"\n\nevent: x.y\ndata: " if len(groups) % 2 else b"\n\ndata: "
+    body = (usual + b"b" * 1000 + usual).join(map(b"\n".join, groups))
+    at_once, one_by_one = sse.SseFramer(), sse.SseFramer()
+    events = at_once.feed(body[:cut]) + at_once.feed(body[cut:]) + at_once.close()
+    expected = [event for n in range(len(body)) for event in one_by_one.feed(body[n : n + 1])]
+    assert (events, at_once.stray) == (expected + one_by_one.close(), one_by_one.stray)
+
+
 @pytest.mark.parametrize("opening", [b"data: ", b"{"])
 def test_an_endless_answer_is_given_up(opening):
     with pytest.raises(ApiError, match="more than 64 MiB"):

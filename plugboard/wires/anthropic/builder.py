@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from plugboard.core import json, signatures
-from plugboard.core.content import THINKING_KINDS, inner_blocks
+from plugboard.core.content import THINKING_KINDS
 from plugboard.core.json import Json
 from plugboard.wires.anthropic.pins import unpin
 from plugboard.wires.history import plain_blocks, reference_as_text
@@ -83,7 +83,7 @@ def _fields(job: Job, kind: str, holder: Json) -> Json:
     if job.profile.claude:
         return holder
     kept = {name: holder[name] for name in _BASIC_FIELDS[kind] if name in holder}
-    if job.profile.cache != "none" and "cache_control" in holder and kind not in _UNMARKED:
+    if job.takes_marks and "cache_control" in holder and kind not in _UNMARKED:
         kept["cache_control"] = holder["cache_control"]
     return kept
 
@@ -105,7 +105,7 @@ def _blocks(job: Job, blocks: list[Json]) -> list[Json]:
         elif kind == "tool_result":
             result = _fields(job, kind, block)
             result = result | {"tool_use_id": job.tools.result_id(block["tool_use_id"])}
-            if inner := inner_blocks(block):
+            if type(inner := block.get("content")) is list:
                 result["content"] = _blocks(job, inner)
             sent.append(result)
         elif kind in THINKING_KINDS:

@@ -7,6 +7,7 @@ from plugboard.wires.anthropic.pins import pin
 from plugboard.wires.assembler import Assembler
 from plugboard.wires.errors import classify
 from plugboard.wires.history import count
+from plugboard.wires.repeats import Tell
 from plugboard.wires.wire import Decoder, Job
 
 _STOP_FIELDS = ("stop_reason", "stop_sequence")
@@ -16,6 +17,8 @@ _COUNTS = (*_INPUT_COUNTS, "output_tokens")
 
 
 class AnthropicDecoder(Decoder):
+    repeats = True
+
     def __init__(self, job: Job, out: Assembler) -> None:
         super().__init__(job, out)
         self._claude = job.profile.claude
@@ -50,6 +53,15 @@ class AnthropicDecoder(Decoder):
             self.out.finish(self._finish)
         elif kind == "error":
             raise classify(None, payload)
+
+    def piece(self, payload: Json) -> tuple[str, Tell] | None:
+        if payload.get("type") == "content_block_delta":
+            match payload["delta"]:
+                case {"type": "text_delta", "text": text}:
+                    return text, self.out.text
+                case {"type": "thinking_delta", "thinking": text}:
+                    return text, self._think
+        return None
 
     def whole(self, payload: Json) -> None:
         if not isinstance(payload["content"], list):
