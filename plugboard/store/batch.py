@@ -10,7 +10,7 @@ from plugboard.store.receipt import FIRST_MEASURE, MEASURES, Receipt
 
 HOUR = 3600
 MAX_WAITING = 20_000  # about 1 KB each
-_ROWS_PER_STATEMENT = 200
+_ROWS_PER_STATEMENT = 50  # few enough that a busy batch prepares one statement for many runs
 
 TOTALS_FIELDS = ("started_at", "app", "model", *MEASURES)
 _ADD_UP = "ON CONFLICT (started_at, app, model) DO UPDATE SET " + ", ".join(

@@ -35,9 +35,9 @@ class Sqlite:
     def connect(self) -> Any:
         if not self.exists():
             self._create()
-        # No cache of statements: each size of batch is another, and keeps its values.
+        # Few statements are kept: each size of batch is another, and keeps its values.
         connection = sqlite3.connect(
-            self._path, WAIT_SECONDS, check_same_thread=False, cached_statements=0
+            self._path, WAIT_SECONDS, check_same_thread=False, cached_statements=4
         )
         for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}")

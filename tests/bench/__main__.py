@@ -12,6 +12,7 @@ SUITES = {
     s.__name__: s
     for s in (
         suites.routes,
+        suites.bare,
         suites.extras,
         suites.options,
         suites.streams,

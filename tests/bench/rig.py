@@ -5,7 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -23,9 +24,8 @@ WIRES = {
 
 
 class Rig:
-    def __init__(self, gateway, http):
-        self.gateway, self.http = gateway, http
-        self.process = psutil.Process(gateway.process.pid)
+    def __init__(self, process, http, gateway=None):
+        self.process, self.http, self.gateway = psutil.Process(process.pid), http, gateway
 
     @property
     def cpu_seconds(self):
@@ -68,26 +68,51 @@ def config_for(port):
     return f'{providers}[apps.bench]\nkey = "{KEY}"\nadmin = true\n'
 
 
-@asynccontextmanager
-async def open_rig(more_config="", files=None, env=None):
-    command = [sys.executable, "-m", "tests.bench.upstream"]
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as upstream,  # noqa: ASYNC220
-    ):
+@contextmanager
+def _running(module, *args):
+    """Gives the process, and the port that it prints."""
+    command = [sys.executable, "-m", f"tests.bench.{module}", *args]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=ROOT) as process:
         try:
-            for name, text in (files or {}).items():
-                Path(folder, name).write_text(text)  # noqa: ASYNC240
-            config = config_for(int(upstream.stdout.readline())) + more_config
-            gateway = Gateway(folder, config, key=KEY, env=env)
-            headers = {"x-api-key": KEY, "content-type": "application/json"}
-            connector = aiohttp.TCPConnector(limit=0)
-            try:
-                async with aiohttp.ClientSession(
-                    gateway.url, headers=headers, connector=connector
-                ) as http:
-                    yield Rig(gateway, http)
-            finally:
-                gateway.stop()
+            yield process, int(process.stdout.readline())
         finally:
-            upstream.kill()
+            process.kill()
+
+
+def _client(url):
+    headers = {"x-api-key": KEY, "content-type": "application/json"}
+    return aiohttp.ClientSession(url, headers=headers, connector=aiohttp.TCPConnector(limit=0))
+
+
+@asynccontextmanager
+async def open_rig(more_config="", files=None, **options):
+    with tempfile.TemporaryDirectory() as folder, _running("upstream") as (_, port):
+        for name, text in (files or {}).items():
+            Path(folder, name).write_text(text)  # noqa: ASYNC240
+        gateway = Gateway(folder, config_for(port) + more_config, key=KEY, **options)
+        try:
+            async with _client(gateway.url) as http:
+                yield Rig(gateway.process, http, gateway)
+        finally:
+            gateway.stop()
+
+
+@asynccontextmanager
+async def open_bare_rig():
+    with (
+        _running("upstream") as (_, provider_port),
+        _running("bare", f"http://127.0.0.1:{provider_port}/v1") as (process, port),
+    ):
+        async with _client(f"http://127.0.0.1:{port}") as http:
+            yield Rig(process, http)
+
+
+async def in_turns(rigs, work, seconds, rounds=5):
+    """Mean CPU ms on each rig. They take turns, so that the machine's moods touch all alike."""
+    sums = [0] * len(rigs)
+    for _ in range(rounds):
+        for n, rig in enumerate(rigs):
+            sums[n] += await rig.cpu_ms(
+                partial(rig.send, work.path, work.body(), work.proof), seconds
+            )
+    return [total / rounds for total in sums]

@@ -2,14 +2,23 @@
 
 import asyncio
 import json
+import sys
 import time
+from contextlib import AsyncExitStack
 from functools import partial
+from statistics import mean
 
-from tests.bench.rig import WIRES, open_rig
+from tests.bench.rig import WIRES, in_turns, open_bare_rig, open_rig
 from tests.bench.workloads import PATHS, Workload, agent_turn, basic, features, photo, question
 from tests.support.samples import user
 
 PASS_THROUGH = "async def stage(request, handler):\n    return await handler(request)\n"
+WITHOUT_RECEIPTS = """
+from plugboard.cli.main import main
+from plugboard.server.endpoints import receipts
+receipts.MODEL_PATHS = ()
+main()
+"""
 
 
 async def _at_both_scales(rig, work, seconds):
@@ -38,6 +47,9 @@ async def extras(seconds):
         upload = rig.gateway.anthropic.files.upload(file=("photo.jpg", photo(), "image/jpeg"))
         for name, work in features(upload.id).items():
             yield [name, *await _at_both_scales(rig, work, seconds)]
+        count = features(None)["count_tokens"]
+        calls = [partial(rig.send, count.path, count.body(scale)) for scale in (4, 40)]
+        yield ["count_tokens, from 1.2 MB", *[await rig.cpu_ms(c, seconds * 2) for c in calls]]
     costs = []
     for count in (100, 1000):
         aliases = "".join(f'name-{n} = "chat/m"\n' for n in range(count))
@@ -46,20 +58,34 @@ async def extras(seconds):
     yield ["model list (100 models)", *costs]
 
 
+async def bare(seconds):
+    """CPU ms beside a translator that has no checks, keys, logs or receipts."""
+    yield ["workload", "plugboard", "bare translator", "ratio"]
+    async with open_rig() as ours, open_bare_rig() as theirs:
+        for name, work in basic().items():
+            costs = await in_turns([ours, theirs], work, seconds)
+            yield [name, *costs, costs[0] / costs[1]]
+
+
 async def options(seconds):
-    """CPU ms for the small request with more switched on."""
+    """CPU ms for the small request with less and more switched on."""
     yield ["config", "CPU ms"]
     stages = "".join(f'[[stages]]\nuse = "./idle.py:stage"\nname = "idle{n}"\n' for n in range(10))
     limits = "limits = { concurrency = 99, requests_per_minute = 9999999, usd_per_day = 1e6 }\n"
     limits += "[providers.chat.models.small-1]\nprice = { input = 1, output = 2 }\n"
-    work = basic()["small"]
-    for name, config in {
-        "a key, logs and receipts": "",
-        "and limits": limits,
-        "and ten stages": stages,
-    }.items():
-        async with open_rig(config, {"idle.py": PASS_THROUGH}) as rig:
-            yield [name, await rig.cpu_ms(partial(rig.send, work.path, work.body()), seconds * 3)]
+    setups = {
+        "no receipts": partial(open_rig, command=[sys.executable, "-c", WITHOUT_RECEIPTS]),
+        "a key, logs and receipts": open_rig,
+        "and limits": partial(open_rig, limits),
+        "and ten stages": partial(open_rig, stages, {"idle.py": PASS_THROUGH}),
+    }
+    rounds = []
+    for _ in range(4):  # two processes of one config differ by as much as limits cost
+        async with AsyncExitStack() as stack:
+            rigs = [await stack.enter_async_context(setup()) for setup in setups.values()]
+            rounds.append(await in_turns(rigs, basic()["small"], seconds, rounds=3))
+    for name, *costs in zip(setups, *rounds, strict=True):
+        yield [name, mean(costs)]
 
 
 async def streams(seconds):

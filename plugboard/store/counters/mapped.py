@@ -7,7 +7,7 @@ drops the lock however the process ends, which is how the others know to free th
 import mmap
 import os
 import time
-from fcntl import LOCK_EX, LOCK_NB, LOCK_UN, lockf
+from fcntl import LOCK_EX, LOCK_NB, LOCK_UN, flock, lockf
 from pathlib import Path
 
 from plugboard.store.counters.claims import MINUTE, Claim, Standing, periods
@@ -22,12 +22,13 @@ _BYTES = 8 * _SEATS.stop
 
 
 class MappedLedger:
-    """A lock on the file's first byte guards the cells. It is never held across an `await`."""
+    """A lock on a file beside it guards the cells. It is never held across an `await`."""
 
     def __init__(self, path: Path) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        lockf(self._file, LOCK_EX, 1)
+        self._guard = os.open(path.with_suffix(".lock"), os.O_RDWR | os.O_CREAT, 0o600)
+        flock(self._guard, LOCK_EX)
         try:
             size = os.fstat(self._file).st_size
             # Real zeros: with a hole in the file, a full disk would kill the process later.
@@ -39,11 +40,11 @@ class MappedLedger:
                 raise OSError(0, f"more than {_MOST_PROCESSES} processes share it")
             self._cells[_NOW] = 0  # so that the next admission counts afresh
         finally:
-            lockf(self._file, LOCK_UN, 1)
+            flock(self._guard, LOCK_UN)
 
     async def admit(self, claim: Claim) -> Standing | None:
         cells, (running, requests, tokens, day, month) = self._cells, claim.ceilings
-        lockf(self._file, LOCK_EX, 1)
+        flock(self._guard, LOCK_EX)
         try:
             now = self._tick()
             if (
@@ -60,11 +61,11 @@ class MappedLedger:
             self._hold(1, claim.tokens, claim.money)
             return None
         finally:
-            lockf(self._file, LOCK_UN, 1)
+            flock(self._guard, LOCK_UN)
 
     async def settle(self, claim: Claim, tokens: int, money: int, *, refund: bool) -> None:
         cells = self._cells
-        lockf(self._file, LOCK_EX, 1)
+        flock(self._guard, LOCK_EX)
         try:
             now = self._tick()
             if tokens or money:
@@ -77,22 +78,23 @@ class MappedLedger:
                 cells[_SECONDS[claim.second % MINUTE] + 1] -= 1
             self._hold(-1, -claim.tokens, -claim.money)
         finally:
-            lockf(self._file, LOCK_UN, 1)
+            flock(self._guard, LOCK_UN)
 
     def catch_up(self, recorded: list[int]) -> None:
-        lockf(self._file, LOCK_EX, 1)
+        flock(self._guard, LOCK_EX)
         try:
             self._tick()
             for cell, money in zip((_DAY, _MONTH), recorded, strict=True):
                 self._cells[cell] = max(self._cells[cell], money)
         finally:
-            lockf(self._file, LOCK_UN, 1)
+            flock(self._guard, LOCK_UN)
 
     async def close(self) -> None:
         self._cells.release()
         self._map.flush()
         self._map.close()
         os.close(self._file)
+        os.close(self._guard)
 
     def _hold(self, running: int, tokens: int, money: int) -> None:
         cells, seat = self._cells, self._seat
