@@ -150,8 +150,7 @@ class Exchange:
         if turns is not before.get("messages"):
             self._blocks = self._kinds = None
             if str in map(type, map(_CONTENT, turns)):
-                turns = [turn | {"content": as_blocks(turn["content"])} for turn in turns]
-                request = request | {"messages": turns}
+                request = request | {"messages": list(map(_with_blocks, turns))}
         self._request = request
         if self.router and request["model"] != before["model"]:
             self.follow(self.router)
@@ -235,6 +234,10 @@ class Exchange:
             seed = json.dumps([self.app.name, ascii(name) if name else _opening(self.request)])
             self._conversation = hashlib.blake2b(seed, digest_size=16).hexdigest()
         return self._conversation
+
+
+def _with_blocks(turn: Json) -> Json:
+    return turn | {"content": as_blocks(turn["content"])} if type(turn["content"]) is str else turn
 
 
 def _opening(request: Json) -> list[str]:

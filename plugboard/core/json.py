@@ -59,6 +59,9 @@ def dumps(value: Any) -> bytes:
         return pydantic_core.to_json(value)
 
 
+dumps_string = orjson.dumps  # a string cannot hold such an integer
+
+
 def dumps_text(value: Any) -> str:
     return dumps(value).decode()
 

@@ -7,10 +7,12 @@ from plugboard.wires.wire import Job
 
 
 def function(job: Job, tool: Json) -> Json:
-    fields = {"name": job.tools.name(tool["name"]), "parameters": job.tools.schema(tool)}
-    described = {"description": tool["description"]} if "description" in tool else {}
-    strict = {"strict": True} if tool.get("strict") and job.profile.strict_tools else {}
-    return fields | described | strict
+    fields: Json = {"name": job.tools.name(tool["name"]), "parameters": job.tools.schema(tool)}
+    if "description" in tool:
+        fields["description"] = tool["description"]
+    if tool.get("strict") and job.profile.strict_tools:
+        fields["strict"] = True
+    return fields
 
 
 def tool_choice(job: Job, naming: Callable[[str], Json]) -> Json:

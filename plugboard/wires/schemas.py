@@ -8,6 +8,7 @@ from plugboard.core.profile import Profile, SchemaFix
 from plugboard.core.schemas import map_schema
 
 _Owner = tuple[Json, str]  # a schema, and its required property that leads to a reference
+_AT_ROOT = frozenset({"root_properties"})
 _JSON_TYPES = {
     str: "string",
     bool: "boolean",
@@ -21,9 +22,9 @@ _JSON_TYPES = {
 
 def fixed_schema(schema: Json, profile: Profile) -> Json:
     fixes, drops = profile.schema_fixes, profile.schema_drops
-    if "root_properties" in fixes and schema.get("type") == "object":
-        schema = schema | {"properties": schema.get("properties") or {}}
-    if not (drops or fixes - {"root_properties"}):
+    if not schema.get("properties") and fixes >= _AT_ROOT and schema.get("type") == "object":
+        schema = schema | {"properties": {}}
+    if not drops and fixes <= _AT_ROOT:
         return schema
     steps, refs = _steps(fixes), []
 

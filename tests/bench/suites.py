@@ -47,9 +47,6 @@ async def extras(seconds):
         upload = rig.gateway.anthropic.files.upload(file=("photo.jpg", photo(), "image/jpeg"))
         for name, work in features(upload.id).items():
             yield [name, *await _at_both_scales(rig, work, seconds)]
-        count = features(None)["count_tokens"]
-        calls = [partial(rig.send, count.path, count.body(scale)) for scale in (4, 40)]
-        yield ["count_tokens, from 1.2 MB", *[await rig.cpu_ms(c, seconds * 2) for c in calls]]
     costs = []
     for count in (100, 1000):
         aliases = "".join(f'name-{n} = "chat/m"\n' for n in range(count))

@@ -40,6 +40,10 @@ def agent_turn(scale):
     return {"system": PROSE * 200 * scale, "tools": tools(scale), "messages": turns}
 
 
+def _long_talk(scale):
+    return agent_turn(5 * scale) | {"tools": None}
+
+
 def in_chat(body):
     messages = [{"role": "system", "content": body["system"]}] if "system" in body else []
     for turn in body["messages"]:
@@ -159,4 +163,5 @@ def features(file_id):
             "small", with_images(lambda: {"type": "file", "file_id": file_id}), False
         ),
         "count_tokens": Workload("agent", agent_turn, stream=False, suffix="/count_tokens"),
+        "count_tokens, 1.3 MB": Workload("agent", _long_talk, stream=False, suffix="/count_tokens"),
     }

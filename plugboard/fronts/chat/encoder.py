@@ -5,7 +5,7 @@ from plugboard.core.content import THINKING_KINDS
 from plugboard.core.errors import ApiError
 from plugboard.core.events import BlockStart, BlockStop, Delta, Event, Finish, Usage
 from plugboard.core.exchange import Exchange
-from plugboard.core.json import Json, dumps, dumps_text
+from plugboard.core.json import Json, dumps, dumps_string, dumps_text
 from plugboard.fronts.openai import thoughts
 from plugboard.fronts.openai.errors import envelope
 from plugboard.fronts.openai.tools import Toolbox, free_text
@@ -47,7 +47,7 @@ class ChatEncoder:
         for event in events:
             if type(event) is Delta:
                 if self._head:
-                    frames += self._head, dumps(event.text), self._tail
+                    frames += self._head, dumps_string(event.text), self._tail
                 if event.kind != "text":
                     self._pieces.append(event.text)
             elif type(event) is BlockStart:

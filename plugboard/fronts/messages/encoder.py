@@ -4,7 +4,7 @@ from plugboard.core.blocks import Answer
 from plugboard.core.errors import ApiError
 from plugboard.core.events import BlockStart, BlockStop, Delta, Event, Finish, RawDelta, Usage
 from plugboard.core.exchange import Exchange
-from plugboard.core.json import Json, dumps
+from plugboard.core.json import Json, dumps, dumps_string
 
 _DELTA = b'event: content_block_delta\ndata: {"type":"content_block_delta","index":%d,"delta":'
 _DELTA_FIELDS = {
@@ -46,7 +46,7 @@ class MessagesEncoder:
         frames: list[bytes] = []
         for event in events:
             if type(event) is Delta:
-                frames += self._delta_head, dumps(event.text), b"}}\n\n"
+                frames += self._delta_head, dumps_string(event.text), b"}}\n\n"
             elif type(event) is BlockStart:
                 frames.append(self._start(event))
             elif type(event) is BlockStop:

@@ -1,6 +1,5 @@
 """A Messages body is the request model already: it needs checking and tidying, no translation."""
 
-from plugboard.core.content import as_blocks, walk
 from plugboard.core.errors import ApiError, invalid
 from plugboard.core.exchange import Exchange
 from plugboard.core.front import Encoder
@@ -25,19 +24,12 @@ def parse(body: Json, exchange: Exchange) -> tuple[Json, Encoder]:
         raise invalid("mcp_servers", "is not supported")
     for name in _NEVER_FORWARDED:
         body.pop(name, None)
-    _tidy(body)
-    _check_thinking(body)
-    return body, MessagesEncoder(exchange)
-
-
-def _tidy(body: Json) -> None:
-    for turn in body["messages"]:
-        if type(turn["content"]) is str:
-            turn["content"] = as_blocks(turn["content"])
-    if "system" in body:
-        body["system"] = as_blocks(body["system"])
-    controls = (body[name] for name in ("tool_choice", "thinking", "output_config") if name in body)
-    drop_nulls(*controls, *body.get("system", ()), *body.get("tools", ()), *walk(body["messages"]))
+    exchange.request = body  # which turns strings into blocks
+    request = exchange.request
+    controls = [body[name] for name in ("tool_choice", "thinking", "output_config") if name in body]
+    drop_nulls(*controls, *request.get("system", ()), *body.get("tools", ()), *exchange.blocks)
+    _check_thinking(request)
+    return request, MessagesEncoder(exchange)
 
 
 def _check_thinking(body: Json) -> None:

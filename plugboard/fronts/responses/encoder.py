@@ -4,7 +4,7 @@ from plugboard.core.blocks import Answer
 from plugboard.core.errors import ApiError
 from plugboard.core.events import BlockStart, BlockStop, Delta, Event, Finish, Usage
 from plugboard.core.exchange import Exchange
-from plugboard.core.json import Json, dumps, without
+from plugboard.core.json import Json, dumps, dumps_string, without
 from plugboard.fronts.openai.errors import envelope
 from plugboard.fronts.openai.tools import Toolbox
 from plugboard.fronts.responses.items import Item, Message, Step, item_for
@@ -64,7 +64,7 @@ class ResponsesEncoder:
                 item.pieces.append(event.text)
                 if self._delta:
                     self._sequence += 1
-                    frames.append(self._delta % (self._sequence, dumps(event.text)))
+                    frames.append(self._delta % (self._sequence, dumps_string(event.text)))
             elif type(event) is BlockStart:
                 frames += self._start(event.block)
             elif type(event) is BlockStop:

@@ -33,7 +33,8 @@ def _messages(job: Job) -> list[Json]:
         messages.append({"role": "system", "content": system})
     for role, blocks in merged_turns(job.request["messages"]):
         if role == "assistant":
-            messages += _assistant(job, blocks)
+            if message := _assistant(job, blocks):
+                messages.append(message)
             continue
         media: list[Json] = []
         said: list[Json] = []
@@ -64,13 +65,13 @@ def _result(job: Job, result: Json, media: list[Json]) -> Json:
     return {"role": "tool", "tool_call_id": call_id, "content": content}
 
 
-def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
+def _assistant(job: Job, blocks: list[Json]) -> Json | None:
     said: list[Json] = []
     calls: list[Json] = []
     thoughts: list[Json] = []
     for block in blocks:
         if block["type"] == "tool_use":
-            name, arguments = job.tools.name(block["name"]), json.dumps_text(block["input"])
+            name, arguments = job.tools.name(block["name"]), json.dumps(block["input"]).decode()
             called = {"name": name, "arguments": arguments}
             call_id = job.tools.call_id(block["id"])
             calls.append({"id": call_id, "type": "function", "function": called})
@@ -80,7 +81,7 @@ def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
     if calls:
         message["tool_calls"] = calls
     elif message["content"] is None:
-        return []
+        return None
     if job.profile.reasoning_field:
         message[job.profile.reasoning_field] = ""
     for thought in thoughts:
@@ -88,7 +89,7 @@ def _assistant(job: Job, blocks: list[Json]) -> list[Json]:
             _replay(job, message, state, thought.get("thinking", ""))
     if calls and job.profile.call_stand_in and not any("extra_content" in c for c in calls):
         calls[0] |= job.profile.call_stand_in
-    return [message]
+    return message
 
 
 def _replay(job: Job, message: Json, state: Json, text: str) -> None:
