@@ -1,7 +1,7 @@
 """[providers.*] and their models."""
 
 import tomllib
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -34,7 +34,11 @@ def http_url(text: str) -> str:
 
 def _base_url(text: str) -> str:
     """A command that calls no provider goes on without the variable that holds an address."""
-    return f"http://{text}" if text.startswith(UNSET) else http_url(text)
+    if text.startswith(UNSET):
+        return f"http://{text}"
+    if URL(url := http_url(text)).path.rstrip("/").endswith("/chat/completions"):
+        raise ValueError("must end before /chat/completions, which plugboard adds")
+    return url
 
 
 def _listed(value: Any) -> Any:
@@ -61,7 +65,7 @@ class ModelSettings(Section):
     variants: Variants | None = None
     context_tokens: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
-    inputs: frozenset[str] | None = None
+    inputs: frozenset[Literal["text", "image", "pdf", "audio", "video"]] | None = None
     price: Price | None = None
     profile: Profile | None = None
 

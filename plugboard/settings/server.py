@@ -23,7 +23,7 @@ from plugboard.settings.variables import not_set
 Level = Literal["debug", "info", "warning", "error", "off"]
 Network = Annotated[
     ipaddress.IPv4Network | ipaddress.IPv6Network,
-    BeforeValidator(lambda text: ipaddress.ip_network(text, strict=False)),
+    BeforeValidator(lambda text: ipaddress.ip_network(str(text), strict=False)),
 ]
 
 

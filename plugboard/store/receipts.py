@@ -74,13 +74,7 @@ class Receipts:
         return found.as_json() if found and app in (None, found.app) else None
 
     async def recent(
-        self,
-        limit: int = 50,
-        *,
-        app: str | None = None,
-        model: str | None = None,
-        errors_only: bool = False,
-        before: float | None = None,
+        self, limit: int = 50, *, app: str | None = None, errors_only: bool = False
     ) -> list[Json]:
         """Newest first."""
 
@@ -88,7 +82,7 @@ class Receipts:
             from plugboard.store.tables import RECEIPTS, matching
 
             errors = 1 if errors_only else None
-            wanted = matching(RECEIPTS, until=before, app=app, model=model, errors=errors)
+            wanted = matching(RECEIPTS, app=app, errors=errors)
             query = RECEIPTS.select().where(*wanted).order_by(RECEIPTS.c.started_at.desc())
             return [Receipt(*row).as_json() for row in connection.execute(query.limit(limit))]
 

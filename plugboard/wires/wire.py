@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from plugboard.core import json
+from plugboard.core.errors import invalid
 from plugboard.core.exchange import Exchange
 from plugboard.core.json import Json
 from plugboard.core.profile import Spelling
@@ -13,6 +14,8 @@ from plugboard.core.request import sampling_of
 from plugboard.wires.assembler import Assembler
 from plugboard.wires.repeats import Tell
 from plugboard.wires.toolbook import ToolBook
+
+_CONVERSATIONS = ("messages", "input", "contents")  # where each wire has its turns
 
 
 class Job:
@@ -30,6 +33,8 @@ class Job:
 
     def finished_body(self, body: Json) -> Json:
         """The wire's body with what is data laid over it: thinking, the profile, the variant."""
+        if not any(map(body.get, _CONVERSATIONS)):
+            raise invalid("messages", "nothing in them is left to send; they are empty or blank")
         if self.profile.cache_key_field:
             body[self.profile.cache_key_field] = self.exchange.conversation
         thinking = self._thinking_fields(self.profile.thinking)

@@ -84,7 +84,7 @@ def test_recent_receipts_come_newest_first_and_can_be_narrowed(seeded):
         return [one["id"] for one in found]
 
     assert ids(2) == ["req_143", "req_142"]
-    assert ids(2, app="web", model="lab/0", before=SEEDED[18].started_at) == ["req_12", "req_6"]
+    assert ids(2, app="web") == [one.id for one in SEEDED if one.app == "web"][:-3:-1]
     assert ids(errors_only=True) == ["req_7"]
 
 

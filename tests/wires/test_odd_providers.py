@@ -192,3 +192,10 @@ def test_an_eager_tool_gets_the_same_input(gateway, provider, generic):
     tools = [WEATHER | {"eager_input_streaming": True}]
     message = gateway.message(model=generic, tools=tools, thinking=THINK, streamed=True)
     assert [b.input for b in message.content if b.type == "tool_use"] == [c.input for c in calls]
+
+
+def test_a_conversation_of_empty_text_is_refused_before_any_call(gateway, provider, generic):
+    turns = [{"role": "user", "content": [{"type": "text", "text": ""}]}]
+    response = gateway.post(model=generic, messages=turns)
+    assert (response.status_code, provider.requests) == (400, [])
+    assert response.json()["error"]["message"].startswith("messages: ")
