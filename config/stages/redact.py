@@ -1,5 +1,4 @@
 r"""Keeps secrets from the provider, and out of the answer: text, thinking and tool input.
-
 It does not see what app tools are given or give back.
 
 [[stages]]

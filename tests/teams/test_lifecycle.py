@@ -184,7 +184,7 @@ def test_a_bad_config_or_stage_leaves_the_old_one_serving(start, provider):
 def test_a_config_that_crashes_its_reader_does_not_stop_the_supervisor(start, provider):
     node = start(2)
     good = node.config_path.read_text()
-    edit(node, "[server]", '[server]\ndata_dir = "~no-such-user/data"')
+    edit(node, "[server]", "[server]\nallowed_origins = " + "[" * 5000)
     reload(node, "reload failed", workers=2)
     node.config_path.write_text(good)
     assert reload(node, workers=2)["level"] == "info"
