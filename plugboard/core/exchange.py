@@ -148,7 +148,7 @@ class Exchange:
             request = request | {"system": as_blocks(system)}
         turns = request["messages"]
         if turns is not before.get("messages"):
-            self._blocks = self._kinds = None
+            self.forget_blocks()
             if str in map(type, map(_CONTENT, turns)):
                 request = request | {"messages": list(map(_with_blocks, turns))}
         self._request = request
@@ -165,6 +165,9 @@ class Exchange:
         if self._blocks is None:
             self._blocks = walk(self.request["messages"])
         return self._blocks
+
+    def forget_blocks(self) -> None:
+        self._blocks = self._kinds = None
 
     def has_blocks(self, *kinds: str) -> bool:
         """Whether any turn holds a block of these types. Cheaper than a look of one's own."""
@@ -207,7 +210,7 @@ class Exchange:
 
         def undo() -> None:
             self._request, self.route, self.headers = request, route, headers
-            self._blocks = self._kinds = None
+            self.forget_blocks()
             del self.filters[filters:], self.sources[sources:]
 
         return undo

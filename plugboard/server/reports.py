@@ -9,6 +9,7 @@ from plugboard.server.logs import log_crash
 Observer = Callable[[Exchange], None]
 
 _WAIT_SECONDS = 0.05
+_FULL = 24  # a batch of so many holds up other requests for about a millisecond
 
 
 class Reports:
@@ -22,6 +23,8 @@ class Reports:
         if not self._waiting:
             asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
         self._waiting.append((log, exchange))
+        if len(self._waiting) == _FULL:
+            asyncio.get_running_loop().call_soon(self.flush)
 
     def flush(self) -> None:
         batch, self._waiting = self._waiting, []

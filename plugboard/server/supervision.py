@@ -25,6 +25,7 @@ def supervised(stage: Stage, refit: Handler) -> Stage:
 
         async def handler(passed: web.Request) -> web.StreamResponse:
             _check_headers(exchange)
+            exchange.forget_blocks()  # in case it changed a turn in place
             is_rerouted = router and exchange.request["model"] != model
             if router and is_rerouted and exchange.route is route:  # it was changed in place
                 exchange.follow(router)

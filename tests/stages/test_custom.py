@@ -214,3 +214,17 @@ def test_requests_work_with_built_ins_switched_off(launch, provider, off):
             assert b"Be brief." in provider.requests[-1].raw
         assert gateway.http.post("/v1/responses", json={"model": model, "input": "Hi"}).is_success
     assert not {line.get("stage") for line in gateway.lines_of(response)} & set(off)
+
+
+IN_PLACE = """
+from plugboard import exchange_of, text_block
+
+async def stage(request, handler):
+    exchange_of(request).request["messages"][0]["content"].append(text_block("word " * 1000))
+    return await handler(request)
+"""
+
+
+def test_a_block_that_a_stage_adds_in_place_is_counted(launch):
+    gateway = launch('stages = [{ use = "./pad.py" }]', files={"pad.py": IN_PLACE})
+    assert gateway.post(path="/v1/messages/count_tokens").json()["input_tokens"] > 1000
