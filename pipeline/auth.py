@@ -66,7 +66,7 @@ def stage(gateway: Gateway) -> Stage:
 def _secrets(request: web.Request) -> list[str]:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     given = token if scheme.lower() == "bearer" else "", request.headers.get("x-api-key", "")
-    return [secret for secret in map(str.strip, given) if secret]
+    return list(filter(None, map(str.strip, given)))
 
 
 def _sole_caller(callers: list[Caller]) -> Caller:

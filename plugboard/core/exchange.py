@@ -31,7 +31,7 @@ _TYPE, _CONTENT = itemgetter("type"), itemgetter("content")
 
 def new_id(prefix: str) -> str:
     """Ids sort by time, so that new rows share their index pages in the store."""
-    return f"{prefix}{time.time_ns() >> 20:011x}{getrandbits(64):016x}"
+    return f"{prefix}{time.time_ns() >> 20 << 64 | getrandbits(64):027x}"
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import parse_qsl, quote
 
 import aiohttp
@@ -62,6 +63,7 @@ def prepare(provider: Provider, job: Job, key: str | None) -> UpstreamRequest:
     return UpstreamRequest(joined(base_url, path), headers, body)
 
 
+@lru_cache(maxsize=256)
 def joined(base_url: str, path: str) -> str:
     """Either may have a query."""
     base, mark, query = base_url.partition("?")
@@ -90,7 +92,7 @@ async def ask(
     key = await provider.key(job.target.key)
     upstream: UpstreamRequest | None = prepare(provider, job, key)
     exchange.calls.append(record)
-    watchdog, reply = Watchdog(exchange, record, provider.settings.timeout), None
+    watchdog, reply = Watchdog(pool.rounds, exchange, record, provider.settings.timeout), None
 
     def take(chunk: bytes) -> bool:
         """Whether there are events to yield."""

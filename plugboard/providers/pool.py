@@ -4,17 +4,17 @@ import asyncio
 from functools import lru_cache
 
 import aiohttp
-from aiohttp.http import StreamWriter
+from aiohttp.http_writer import _serialize_headers
 from yarl import URL
 
 from plugboard.providers import USER_AGENT
 from plugboard.providers.proxies import proxy_for
 from plugboard.providers.reply import Reply
+from plugboard.providers.watchdog import Rounds
 
 _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=10)
 # A compressor on the way would hold events back, and inflating them costs more than they weigh.
 _HEADERS = {"user-agent": USER_AGENT, "accept-encoding": "identity"}
-_ONE_WRITE_BYTES = 2**15  # a longer body is not copied behind the headers
 _CACHED = 2048  # a bound, since an address can hold a model's name
 
 
@@ -41,24 +41,19 @@ class Pool:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         assert session.connector
         self._connector, self._loop = session.connector, asyncio.get_running_loop()
+        self.rounds = Rounds()
         self._address = lru_cache(_CACHED)(_address)
 
     async def post(self, url: str, headers: dict[str, str], body: bytes) -> Reply:
         """Returns once the reply has its status. The caller must close it."""
         address, first_line = self._address(url)
         connection = await self._connector.connect(address, [], _TIMEOUT)
-        reply = Reply(connection)
+        reply = Reply(connection, self._loop)
         try:
             sent = address.headers.copy()
             sent.update(headers)
             sent["content-length"] = str(len(body))
-            assert connection.protocol is not None
-            writer = StreamWriter(connection.protocol, self._loop)
-            await writer.write_headers(first_line, sent)
-            is_small = len(body) <= _ONE_WRITE_BYTES
-            await writer.write(body if is_small else b"", drain=False)
-            if not is_small:
-                reply.send(body)
+            reply.send(_serialize_headers(first_line, sent), body)
             await reply.started()
         except BaseException:
             reply.close()

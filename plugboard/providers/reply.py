@@ -17,12 +17,13 @@ from plugboard.providers.inflate import Inflater, inflater_for
 _MAX_UNREAD = 2**18  # past it, the provider must wait for us
 _MAX_HEAD = 2**18  # in a row without any body
 _TRAILER_SECONDS = 2
+_NOTHING = memoryview(b"")
 
 Take = Callable[[bytes], bool]  # is given a piece of the body, and says whether to stop
 
 
 class Reply(asyncio.Protocol):
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, loop: asyncio.AbstractEventLoop) -> None:
         transport, owner = connection.transport, connection.protocol
         if transport is None or owner is None:
             connection.close()
@@ -30,8 +31,8 @@ class Reply(asyncio.Protocol):
         self.status = 0
         self.headers: dict[bytes, bytes] = {}  # by lower-case name
         self._connection: Connection | None = connection
-        self._transport, self._owner = transport, owner
-        self._unsent = memoryview(b"")
+        self._transport, self._owner, self._loop = transport, owner, loop
+        self._unsent = _NOTHING
         self._pieces: list[bytes] = []
         self._unread = self._without_body = 0
         self._may_write, self._ended, self._reusable = True, False, False
@@ -49,11 +50,13 @@ class Reply(asyncio.Protocol):
         )
         transport.set_protocol(self)
 
-    def send(self, body: bytes) -> None:
-        """As fast as the provider takes it, and no longer than it takes to refuse."""
-        self._unsent = memoryview(body)
-        if self._may_write:
-            self.resume_writing()
+    def send(self, head: bytes, body: bytes) -> None:
+        """A large body goes as fast as the provider takes it, until its reply has ended."""
+        self._transport.writelines((head, body[:LARGE_BYTES]))
+        if len(body) > LARGE_BYTES:
+            self._unsent = memoryview(body)[LARGE_BYTES:]
+            if self._may_write:
+                self.resume_writing()
 
     async def started(self) -> None:
         while not self.status:
@@ -85,7 +88,7 @@ class Reply(asyncio.Protocol):
     def close(self, *, wait: bool = False) -> None:
         """The end of the body can trail the last event. To `wait` for it keeps the connection."""
         if wait and self._connection:
-            self._closing = asyncio.get_running_loop().call_later(_TRAILER_SECONDS, self.close)
+            self._closing = self._loop.call_later(_TRAILER_SECONDS, self.close)
             return
         connection, self._connection, transport = self._connection, None, self._transport
         if connection:
@@ -98,7 +101,7 @@ class Reply(asyncio.Protocol):
                     transport.abort()
                 elif self._unread > _MAX_UNREAD:
                     transport.resume_reading()
-            self._unsent = memoryview(b"")
+            self._unsent = _NOTHING
             if self._reusable:
                 connection.release()
             else:
@@ -108,7 +111,7 @@ class Reply(asyncio.Protocol):
     async def _wait(self, take: Take | None = None) -> bool:
         if self._error:
             raise self._error
-        self._waiter, self._take = asyncio.get_running_loop().create_future(), take
+        self._waiter, self._take = self._loop.create_future(), take
         try:
             return await self._waiter
         finally:
@@ -167,7 +170,7 @@ class Reply(asyncio.Protocol):
         self._may_write = True
         while self._unsent and self._may_write and not self._transport.is_closing():
             piece, rest = self._unsent[:LARGE_BYTES], self._unsent[LARGE_BYTES:]
-            self._unsent = rest or memoryview(b"")
+            self._unsent = rest or _NOTHING
             self._transport.write(piece)
 
     # Called by the parser.

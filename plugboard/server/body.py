@@ -1,6 +1,7 @@
 """Reads a request's body within limits of size, time and total memory."""
 
 import asyncio
+import time
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
@@ -38,12 +39,12 @@ async def read_body(
     if (request.content_length or 0) > limits.max_body_bytes:
         raise too_large(limits.max_body_bytes)
     content, chunks, size = request.content, [], 0
-    deadline = asyncio.get_running_loop().time() + limits.body_timeout
+    deadline = time.monotonic() + limits.body_timeout
     try:
         while not content.at_eof():
             chunk = content.read_nowait()
             if not chunk:
-                async with asyncio.timeout_at(deadline):
+                async with asyncio.timeout(deadline - time.monotonic()):
                     chunk = await content.readany()
             chunks.append(chunk)
             size += len(chunk)

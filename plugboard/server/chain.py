@@ -8,7 +8,7 @@ from aiohttp import web
 from plugboard.core.app import matches
 from plugboard.core.errors import ApiError
 from plugboard.core.exchange import Exchange, Span
-from plugboard.server.context import Handler, Stage, exchange_of
+from plugboard.server.context import EXCHANGE, Handler, Stage, exchange_of
 from plugboard.server.order import Place
 from plugboard.server.supervision import slip, supervised
 from plugboard.settings.stages import StageSettings
@@ -58,7 +58,7 @@ def _join(links: list[Link], handler: Handler, *, refits: bool = True) -> Handle
 
 def _timed(name: str, stage: Stage, inner: Handler) -> Handler:
     async def run(request: web.Request) -> web.StreamResponse:
-        exchange = exchange_of(request)
+        exchange = request._state[EXCHANGE]  # `exchange_of`, without a call
         outer = exchange.span
         span = exchange.span = Span(name, exchange.attempt, perf_counter())
         exchange.spans.append(span)

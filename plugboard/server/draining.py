@@ -23,13 +23,13 @@ class Drain:
         """Setting `hurry` brings the deadline forward to now."""
         self._process, self._hurry = process, hurry
         self._running: set[asyncio.Task[Any]] = set()
-        self._is_cutting = False
+        self._is_cutting, self._loop = False, asyncio.get_running_loop()
 
     def cuttable(self, chain: Handler) -> Handler:
         """At the deadline the request fails as any other does: a stream gets an error frame."""
 
         async def run(request: web.Request) -> web.StreamResponse:
-            task = asyncio.current_task()
+            task = asyncio.current_task(self._loop)
             assert task
             self._running.add(task)
             try:

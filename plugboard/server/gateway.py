@@ -1,6 +1,6 @@
 """One loaded config: its providers, its routes and its chain. A reload makes a new one."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from aiohttp import web
@@ -40,9 +40,9 @@ class Gateway:
         provider = self.providers[exchange.target.model.provider]
         return ask(self.process.pool, provider, exchange, request)
 
-    async def read_body(self, request: web.Request) -> bytes:
+    def read_body(self, request: web.Request) -> Awaitable[bytes]:
         request_id = exchange_of(request).id
-        return await read_body(request, request_id, self.process.bodies, self.settings.server)
+        return read_body(request, request_id, self.process.bodies, self.settings.server)
 
 
 @asynccontextmanager
