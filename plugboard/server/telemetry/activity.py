@@ -3,15 +3,17 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from plugboard.core.exchange import Exchange, Span
 from plugboard.core.json import Json
 from plugboard.server.process import Process
 
 MAX_LISTED = 50
-_MAX_REMEMBERED = 200
+_MAX_FAILED = 200
 _MAX_TEXT = 300
+
+_Ended = tuple[str, float, list[Span]]  # the id, the start and the stages
 
 
 def open_requests(process: Process) -> Iterator[Exchange]:
@@ -31,11 +33,13 @@ class Activity:
     def __init__(self, process: Process) -> None:
         self._process = process
         # A receipt has each stage's time, but not what the stage decided.
-        self._ended: deque[tuple[str, float, list[Span]]] = deque(maxlen=_MAX_REMEMBERED)
+        self._served: deque[_Ended] = deque(maxlen=MAX_LISTED)
+        self._failed: deque[_Ended] = deque(maxlen=_MAX_FAILED)  # apart, so traffic evicts none
 
     def observe(self, exchange: Exchange) -> None:
         if exchange.scope == "inference":
-            self._ended.append((exchange.id, exchange.started, exchange.spans))
+            ended = self._failed if exchange.error else self._served
+            ended.append((exchange.id, exchange.started, exchange.spans))
 
     async def answer(self, request_id: str | None) -> Json | None:
         """About one request, or with None, about all that is going on."""
@@ -52,7 +56,8 @@ class Activity:
     def _request(self, wanted: str) -> Json | None:
         if exchange := self._process.live.get(wanted):
             return _running(exchange) | {"stages": _stages(exchange.started, exchange.spans)}
-        found = ({"stages": _stages(at, spans)} for id, at, spans in self._ended if id == wanted)
+        ended = chain(self._served, self._failed)
+        found = ({"stages": _stages(at, spans)} for id, at, spans in ended if id == wanted)
         return next(found, None)
 
 
