@@ -77,4 +77,7 @@ def merged(base: Json, overlay: Json) -> Json:
 
 
 def without(source: Json, *keys: str) -> Json:
-    return {key: value for key, value in source.items() if key not in keys}
+    result = dict(source)
+    for key in keys:
+        result.pop(key, None)
+    return result

@@ -35,6 +35,7 @@ class EventStream(EventSourceResponse):
         )
         self._request, self._exchange, self._encoder = request, exchange, exchange.encoder
         self._settings, self._process = settings, gateway.process
+        self._protocol = request.protocol
         self.finish: Finish | None = None
         self._last_write = 0.0
         self._writing = False
@@ -55,12 +56,12 @@ class EventStream(EventSourceResponse):
 
     def send_now(self, events: list[Event]) -> bool:
         """For a batch between the first and the last. False if the client must be waited for."""
-        protocol = self._request.protocol
-        if protocol.writing_paused or not protocol.transport or protocol.transport.is_closing():
+        transport = self._protocol.transport
+        if self._protocol.writing_paused or not transport or transport.is_closing():
             return False
         if frames := self._encoder.encode(events):
             chunk = b"%x\r\n%b\r\n" % (len(frames), frames) if self._is_chunked else frames
-            protocol.transport.write(chunk)
+            transport.write(chunk)
             self._last_write = time.monotonic()
         return True
 
@@ -85,7 +86,7 @@ class EventStream(EventSourceResponse):
         if self._ping_task:
             self._ping_task.cancel()
         self._ping_task = self._late_commit = None
-        del self._request, self._exchange, self._encoder
+        del self._request, self._exchange, self._encoder, self._protocol
 
     async def _commit(self) -> bytes:
         self._timer.cancel()

@@ -9,7 +9,9 @@ ERROR_MARK = b"\0"  # leads the data of an `event: error`, which need not say so
 _OTHER_FIELDS = (b":", b"id:", b"retry:")
 _MAX_STRAY_BYTES = 2**16
 _FEW_BYTES, _LF = 2048, ord("\n")
-_BETWEEN = re.compile(rb"\n\n(?:event: (?!error)[\w.]+\n)?data:")
+_OPENING = rb"(?:event: (?!error)[\w.]+\n)?data:"  # of the usual event
+_BETWEEN = re.compile(rb"\n\n" + _OPENING)
+_ONE_EVENT = re.compile(_OPENING + rb"([^\r\n]*)\n\n")
 
 
 class SseFramer:
@@ -23,8 +25,11 @@ class SseFramer:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         """The data of each event that this read completes."""
-        may_be_many = len(chunk) > _FEW_BYTES and b"\r" not in chunk
-        if not (may_be_many and (found := _BETWEEN.search(chunk, len(chunk) // 2))):
+        if len(chunk) <= _FEW_BYTES:
+            is_between = not (self._partial or self._data or self._is_error or self._after_cr)
+            one = _ONE_EVENT.fullmatch(chunk) if is_between else None
+            return [one[1]] if one else self._by_lines(chunk)
+        if b"\r" in chunk or not (found := _BETWEEN.search(chunk, len(chunk) // 2)):
             return self._by_lines(chunk)
         # What stands between two such borders, and has no line break, is one whole event.
         first, *middle, last = chunk.split(between := found[0])

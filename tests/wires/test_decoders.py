@@ -1,6 +1,7 @@
 """The ways in which servers of one wire differ."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -234,7 +235,12 @@ def test_a_read_of_many_events_is_framed_as_its_bytes_are_one_by_one(groups, cut
     at_once, one_by_one = sse.SseFramer(), sse.SseFramer()
     events = at_once.feed(body[:cut]) + at_once.feed(body[cut:]) + at_once.close()
     expected = [event for n in range(len(body)) for event in one_by_one.feed(body[n : n + 1])]
-    assert (events, at_once.stray) == (expected + one_by_one.close(), one_by_one.stray)
+    expected += one_by_one.close()
+    assert (events, at_once.stray) == (expected, one_by_one.stray)
+    paced, reads = sse.SseFramer(), re.split(rb"(?<=\n\n)|(?<=error\n)|(?<=a\n)", body)
+    assert [
+        event for read in filter(None, reads) for event in paced.feed(read)
+    ] + paced.close() == expected
 
 
 @pytest.mark.parametrize("opening", [b"data: ", b"{"])

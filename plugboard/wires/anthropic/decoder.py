@@ -90,11 +90,11 @@ class AnthropicDecoder(Decoder):
         """Updates are cumulative, so later fields win. Some servers write zero for unknown."""
         if not usage:
             return
-        if any(map(usage.get, _INPUT_COUNTS)):
+        if self._usage and any(map(usage.get, _INPUT_COUNTS)):
             self._usage |= {name: 0 for name in _INPUT_COUNTS if usage.get(name) == 0}
         self._usage |= {name: value for name, value in usage.items() if value}
         usage = self._usage
-        read, cache_read, cache_written, written = (count(usage.get(name)) for name in _COUNTS)
+        read, cache_read, cache_written, written = map(count, map(usage.get, _COUNTS))
         hour = count(usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
         thought = count(usage.get("output_tokens_details", {}).get("thinking_tokens"))
         extra = self._unknown(usage, *_COUNTS)
