@@ -22,8 +22,8 @@ from plugboard.settings import load_settings
 
 _SERVER_OPTIONS = ("host", "port", "workers")
 # A request's objects are freed by their counts. Python's 700 would search each large one in vain.
-_KEPT_BYTES = 2**24
 _YOUNG_OBJECTS = 20_000
+_KEPT_BYTES = 2**24
 _LIMITS_ARE_LOCAL = (
     "limits and budgets are counted on this machine alone; "
     "to share them with the other machines that use this database, set store.redis_url"

@@ -220,7 +220,7 @@ class Exchange:
         for error in (self.raised[0], self.error, *[call.error for call in self.calls]):
             if error:
                 error.__traceback__ = error.__context__ = None
-        self.filters, self.sources, self.end_callbacks, self.outlet = [], [], [], None
+        self.filters, self.sources, self.end_callbacks = [], [], []
 
     @property
     def usage(self) -> Usage | None:

@@ -12,7 +12,7 @@ from plugboard.core import json
 from plugboard.core.errors import ApiError
 from plugboard.core.json import Json
 from plugboard.providers.call import joined
-from plugboard.providers.pool import open_session, read_at_most
+from plugboard.providers.pool import open_session
 from plugboard.providers.provider import Provider
 from plugboard.providers.proxies import proxy_for
 
@@ -53,8 +53,15 @@ class Listing:
                     url, headers=headers, proxy=proxy_for(url), allow_redirects=False
                 ) as response:
                     response.raise_for_status()
-                    provider.take_list(_models(await read_at_most(response.content, _MAX_BYTES)))
+                    provider.take_list(_models(await _read_at_most(response.content, _MAX_BYTES)))
                     self.answered = True
+
+
+async def _read_at_most(content: aiohttp.StreamReader, limit: int) -> bytes:
+    body = bytearray()
+    while len(body) < limit and (chunk := await content.read(limit)):
+        body += chunk
+    return bytes(body)
 
 
 def _models(body: bytes) -> dict[str, Json]:

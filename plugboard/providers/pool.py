@@ -28,13 +28,6 @@ def open_session() -> aiohttp.ClientSession:
     )
 
 
-async def read_at_most(content: aiohttp.StreamReader, limit: int) -> bytes:
-    body = bytearray()
-    while len(body) < limit and (chunk := await content.read(limit)):
-        body += chunk
-    return bytes(body)
-
-
 class Pool:
     """The session's connector does the pooling, DNS, TLS and proxies. No redirect is followed."""
 
@@ -70,6 +63,6 @@ def _address(url: str) -> tuple[aiohttp.ClientRequest, str]:
         )
     except ValueError:
         raise aiohttp.InvalidURL(url) from None
-    is_tunnel = not proxy or request.is_ssl()
-    target = request.url.raw_path_qs if is_tunnel else request.url.with_user(None)
+    is_direct = not proxy or request.is_ssl()  # through a tunnel, the proxy reads nothing
+    target = request.url.raw_path_qs if is_direct else request.url.with_user(None)
     return request, f"POST {target} HTTP/1.1"

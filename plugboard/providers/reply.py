@@ -1,7 +1,7 @@
 """A provider's HTTP response, handed on as it arrives.
 
-aiohttp's own makes a dozen calls and wakes a task for each chunk, which would double the cost of a
-stream. This one borrows the connection for one call, and has httptools parse it.
+aiohttp's own makes a dozen calls and wakes a task for each chunk. This one borrows the connection
+for one call, and has httptools parse it.
 """
 
 import asyncio

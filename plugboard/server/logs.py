@@ -45,7 +45,7 @@ class RequestLog:
         for index in range(exchange.logged_spans, end):
             span = spans[index]
             line = common.copy()
-            line["stage"], line["ms"] = span.stage, span.own * 1e6 // 1 / 1000
+            line["stage"], line["ms"] = span.stage, span.own_ms
             if span.seconds is None:
                 line["ms"] = _way_in(span, spans[index + 1])
                 span.logged_early = span.notes, line["ms"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-import orjson
+from plugboard.core import json
 
 Tell = Callable[[str], None]
 
@@ -23,7 +23,7 @@ class Repeat:
                 break
             quoted.append(inner)
         try:  # no string can hold the line break, so none runs on into the next
-            pieces = orjson.loads(b'["%b"]' % b'",\n"'.join(quoted))
+            pieces = json.loads(b'["%b"]' % b'",\n"'.join(quoted))
         except ValueError:
             return 0
         if len(pieces) != len(quoted):
@@ -37,5 +37,5 @@ class Repeat:
 
 def repeat_of(event: bytes, piece: str, tell: Tell) -> Repeat | None:
     """None unless it is plain where in the event its piece stands."""
-    around = event.split(orjson.dumps(piece))
+    around = event.split(json.dumps_string(piece))
     return Repeat(around[0] + b'"', b'"' + around[1], tell) if len(around) == 2 else None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from plugboard.core import json, signatures
-from plugboard.core.content import THINKING_KINDS
+from plugboard.core.content import THINKING_KINDS, inner_blocks
 from plugboard.core.json import Json
 from plugboard.wires.anthropic.pins import unpin
 from plugboard.wires.history import plain_blocks, reference_as_text
@@ -105,7 +105,7 @@ def _blocks(job: Job, blocks: list[Json]) -> list[Json]:
         elif kind == "tool_result":
             result = _fields(job, kind, block)
             result = result | {"tool_use_id": job.tools.result_id(block["tool_use_id"])}
-            if type(inner := block.get("content")) is list:
+            if inner := inner_blocks(block):
                 result["content"] = _blocks(job, inner)
             sent.append(result)
         elif kind in THINKING_KINDS:

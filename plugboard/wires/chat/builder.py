@@ -71,7 +71,7 @@ def _assistant(job: Job, blocks: list[Json]) -> Json | None:
     thoughts: list[Json] = []
     for block in blocks:
         if block["type"] == "tool_use":
-            name, arguments = job.tools.name(block["name"]), json.dumps(block["input"]).decode()
+            name, arguments = job.tools.name(block["name"]), json.dumps_text(block["input"])
             called = {"name": name, "arguments": arguments}
             call_id = job.tools.call_id(block["id"])
             calls.append({"id": call_id, "type": "function", "function": called})
